@@ -14,6 +14,8 @@ foreach(source ${tests})
     add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
   endif()
 endforeach()
+file(GLOB op_cases CONFIGURE_DEPENDS ops/*.c)
+target_sources(test_ops PRIVATE ${op_cases})
 
 # End-to-end tests preload this to kill gimlet, or fail one of its calls, at a chosen moment.
 add_library(faults MODULE e2e/faults.c)
