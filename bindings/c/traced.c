@@ -100,7 +100,6 @@ static gm_val detached(gm_graph *g, gm_val x) {
 }
 
 static void optimizer_trace(const void *self, gm_graph *g, const char *parameter, gm_update update) {
-    update = gm_update_every_row(g, update);
     gm_recorded_call call;
     gm_host *host = &call.host;
     gm_recording *r = &call.recording;
@@ -121,4 +120,4 @@ static void optimizer_trace(const void *self, gm_graph *g, const char *parameter
     gm_blame_in_graph(g, gm_plugin_object(self));
 }
 
-const gm_optimizer_methods gm_plugin_optimizer_methods = {optimizer_rates, optimizer_trace};
+const gm_optimizer_methods gm_plugin_optimizer_methods = {.rates = optimizer_rates, .trace = optimizer_trace};

@@ -12,6 +12,7 @@ typedef enum {
     GM_E_IO,
     GM_E_MEMORY,
     GM_E_DEVICE,
+    GM_E_RANKS, /* Another rank has been lost, or has not answered in time. */
 } gm_status;
 
 /* The user asked for something that cannot work, as against something having failed. */

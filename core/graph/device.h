@@ -3,6 +3,7 @@
 
 #include "core/graph/op.h"
 #include "core/graph/tensor.h"
+#include "core/parallel/world.h"
 
 /* Copies and runs take effect in the order of their calls, but may return before they have. */
 struct gm_device {
@@ -10,6 +11,9 @@ struct gm_device {
     int threads;
     int64_t alignment; /* Of every tensor, in bytes. */
     bool runs_ahead;   /* They do return early, so the host gains by not waiting. */
+    gm_links *links;   /* The CPU's, once it is connected. */
+    /* Makes the ops that exchange data work. All ranks call it together. The world and the mesh outlive the device. */
+    gm_status (*connect)(gm_device *device, gm_world *world, const gm_mesh *mesh, gm_error *err);
     double (*free_bytes)(const gm_device *device);
     gm_status (*allocate)(gm_device *device, size_t bytes, void **memory, gm_error *err);
     void (*release)(gm_device *device, void *memory); /* Takes NULL. */

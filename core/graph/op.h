@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/graph/graph.h"
+#include "core/graph/layout.h"
 
 enum { GM_MAX_INPUTS = 8, GM_MAX_OUTPUTS = 4 };
 
@@ -12,6 +13,7 @@ typedef struct {
     const gm_op *op; /* NULL once another node has absorbed it. */
     gm_val in[GM_MAX_INPUTS], out[GM_MAX_OUTPUTS];
     void *attrs;
+    const char *scope; /* Where it was traced, as "body/1/". A gradient's node has that of its forward node. */
 } gm_node;
 
 typedef struct {
@@ -26,6 +28,7 @@ typedef struct {
     const void *attrs;
     void *scratch;
     int threads;
+    struct gm_device *device;
 } gm_call;
 
 typedef enum { GM_ISA_PORTABLE, GM_ISA_AVX2, GM_ISA_AVX512, GM_ISA_COUNT } gm_isa;
@@ -53,6 +56,18 @@ struct gm_op {
     /* Optional: its matrix arithmetic, and the bytes of scratch memory that its CPU kernel needs. */
     double (*flops)(const gm_call *call);
     int64_t (*scratch)(const gm_call *call);
+
+    /* How its work can be split over a mesh; see layout.h. Without `axes`, every rank does all of it. */
+    const char *axes;
+    unsigned linear;
+    /* Optional: adjusts the layout, which starts from the two above, to a call. */
+    void (*layout)(const gm_call *call, gm_layout *layout);
+    /* Optional: adds the nodes for one rank's part, and gives their outputs. `node` has that rank's parts of the
+     * inputs, and its own copy of the attributes. Without this, that node is added as it is. */
+    gm_node (*localize)(gm_graph *g, gm_node node, const gm_parts *parts);
+    /* Optional, for a node that cannot give partial sums because of what it has absorbed: adds the separate nodes
+     * again, and gives the values that stand for its outputs. False if it has absorbed nothing. */
+    bool (*unfuse)(gm_graph *g, const gm_node *node, gm_val *out);
 
     gm_cpu_kernel *cpu[GM_ISA_COUNT];
 };

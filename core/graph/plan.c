@@ -92,7 +92,7 @@ static void plan_node(planner *p, const gm_node *node, int32_t when) {
     size_t index = plan->count++;
     gm_call *call = &plan->calls[index];
     *call = gm_call_of(p->g, node);
-    const gm_device *device = p->g->variables->device;
+    gm_device *device = call->device = p->g->variables->device;
     call->threads = device->threads;
     plan->nodes[index] = node;
     place_outputs(p, node, when, call);

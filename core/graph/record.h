@@ -24,6 +24,7 @@ struct gm_graph {
     GM_ARRAY(gm_val) inputs;
     GM_ARRAY(gm_result) results;
     gm_pass pass;
+    size_t backward_start; /* The first node of the gradients; 0 if there are none. */
 
     GM_ARRAY(const char *) scopes;  /* Each ends with a slash. */
     struct json_t *variable_values; /* From a variable's path to its id. */

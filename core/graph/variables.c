@@ -46,8 +46,7 @@ gm_status gm_variables_declare(gm_variables *variables, gm_role role, const char
     if (!variables->index) variables->index = json_object();
     gm_text path = {0};
     gm_text_add(&path, "%s/%s", role_folders[role], name);
-    gm_variable model = {
-        .tensor = {.path = path.bytes, .type = *type, .device = variables->device}, .role = role, .init = init};
+    gm_variable model = {.tensor = gm_whole_tensor(path.bytes, *type, variables->device), .role = role, .init = init};
     gm_status status =
         path.failed || !variables->index ? gm_out_of_memory(err) : find_or_create(variables, model, variable, err);
     gm_text_free(&path);
@@ -86,7 +85,7 @@ gm_status gm_variables_allocate(gm_variables *variables, gm_error *err) {
         gm_variable *variable = variables->all.items[i];
         gm_tensor *tensor = &variable->tensor;
         if (tensor->data) continue;
-        gm_status status = device->allocate(device, (size_t)gm_bytes(&tensor->type), &tensor->data, err);
+        gm_status status = device->allocate(device, (size_t)gm_bytes(&tensor->part), &tensor->data, err);
         GM_TRY(gm_context(err, status, "allocating '%s'", tensor->path));
         if (variable->role == GM_ROLE_BUFFER) GM_TRY(initialize(variable, variables->seed, err));
     }

@@ -67,16 +67,19 @@ void gm_backward(gm_graph *g, gm_val loss, const gm_val *sources, size_t count, 
 
     for (size_t i = 0; i < count; i++) tape.needed[sources[i].id] = true;
     mark_needed(&tape);
-    size_t forward_nodes = g->nodes.count;
+    size_t forward_nodes = g->backward_start = g->nodes.count;
+    const char *scope = g->scopes.items[g->scopes.count - 1];
     gm_add_grad(&tape, loss, gm_fill(g, type, 1));
     for (size_t n = forward_nodes; n > 0 && g->status == GM_OK; n--) {
         gm_node node = g->nodes.items[n - 1]; /* A copy, as the list grows. */
         if (!node.op || !node.op->outputs || !tape.sums[node.out[0].id].values.id) continue;
         if (node.op->grad) {
+            g->scopes.items[g->scopes.count - 1] = node.scope;
             node.op->grad(&tape, &node);
         } else {
             gm_graph_fail(g, GM_E_SHAPE, "the loss depends on %s, which has no gradient", node.op->name);
         }
     }
+    g->scopes.items[g->scopes.count - 1] = scope;
     for (size_t i = 0; i < count; i++) gradients[i] = tape.sums[sources[i].id];
 }

@@ -22,9 +22,15 @@ static void adagrad_trace(const void *self, gm_graph *g, const char *parameter, 
     gm_update_adagrad(g, update, (gm_adagrad_attrs){(float)a->epsilon});
 }
 
+static bool adagrad_takes_sparse(const void *self) {
+    (void)self;
+    return true;
+}
+
 const gm_component gm_adagrad = {.name = "adagrad",
                                  .doc = "Divides each step by the root of the sum of squared gradients.",
                                  .kind = &gm_kind_optimizer,
                                  .size = sizeof(adagrad),
                                  .fields = adagrad_fields,
-                                 .methods = &(const gm_optimizer_methods){adagrad_rates, adagrad_trace}};
+                                 .methods =
+                                     &(const gm_optimizer_methods){adagrad_rates, adagrad_trace, adagrad_takes_sparse}};

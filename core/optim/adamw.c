@@ -34,7 +34,7 @@ static void adamw_trace(const void *self, gm_graph *g, const char *parameter, gm
                             .weight_decay = (float)a->weight_decay,
                             .rest1 = (float)(1 - a->beta1),
                             .rest2 = (float)(1 - a->beta2)};
-    gm_update_adamw(g, gm_update_every_row(g, update), attrs);
+    gm_update_adamw(g, update, attrs);
 }
 
 const gm_component gm_adamw = {.name = "adamw",
@@ -42,4 +42,4 @@ const gm_component gm_adamw = {.name = "adamw",
                                .kind = &gm_kind_optimizer,
                                .size = sizeof(adamw),
                                .fields = adamw_fields,
-                               .methods = &(const gm_optimizer_methods){adamw_rates, adamw_trace}};
+                               .methods = &(const gm_optimizer_methods){.rates = adamw_rates, .trace = adamw_trace}};

@@ -9,7 +9,6 @@ gm_val gm_optimizer_state(gm_graph *g, const char *parameter, const char *name, 
     return gm_variable_value(g, GM_ROLE_OPTIMIZER, path, gm_type_of(g, weight), (gm_init){GM_INIT_CONSTANT, initial});
 }
 
-gm_update gm_update_every_row(gm_graph *g, gm_update update) {
-    update.gradient = (gm_gradient){.values = gm_make_dense(g, update.weight, update.gradient)};
-    return update;
+gm_val gm_optimizer_summary(gm_graph *g, const char *parameter, const char *name, gm_type type) {
+    return gm_variable_value(g, GM_ROLE_OPTIMIZER, gm_pool_format(&g->pool, "%s/%s", parameter, name), type, GM_ZEROS);
 }

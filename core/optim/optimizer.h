@@ -10,11 +10,13 @@ typedef struct {
     gm_rates (*rates)(const void *self, gm_moment now);
     /* `update` lacks only its state. */
     void (*trace)(const void *self, gm_graph *g, const char *parameter, gm_update update);
+    /* Optional: whether it leaves alone the rows whose gradient is zero. Only then is a gradient left sparse. */
+    bool (*takes_sparse)(const void *self);
 } gm_optimizer_methods;
 
 /* A tensor in the shape of the weight, saved as "optimizer/PARAMETER/NAME". */
 gm_val gm_optimizer_state(gm_graph *g, const char *parameter, const char *name, gm_val weight, double initial);
-/* For a rule that also changes the rows whose gradient is zero. */
-gm_update gm_update_every_row(gm_graph *g, gm_update update);
+/* A small tensor of another shape, which every rank holds whole. It starts as zeros. */
+gm_val gm_optimizer_summary(gm_graph *g, const char *parameter, const char *name, gm_type type);
 
 extern const gm_component gm_sgd, gm_adamw, gm_adagrad;

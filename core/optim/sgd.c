@@ -25,9 +25,13 @@ static gm_rates sgd_rates(const void *self, gm_moment now) {
 
 static void sgd_trace(const void *self, gm_graph *g, const char *parameter, gm_update update) {
     const sgd *s = self;
-    if (s->momentum > 0 || s->weight_decay > 0) update = gm_update_every_row(g, update);
     if (s->momentum > 0) update.state[0] = gm_optimizer_state(g, parameter, "velocity", update.weight, 0);
     gm_update_sgd(g, update, (gm_sgd_attrs){(float)s->momentum, (float)s->weight_decay, s->nesterov});
+}
+
+static bool sgd_takes_sparse(const void *self) {
+    const sgd *s = self;
+    return s->momentum == 0 && s->weight_decay == 0;
 }
 
 const gm_component gm_sgd = {.name = "sgd",
@@ -36,4 +40,4 @@ const gm_component gm_sgd = {.name = "sgd",
                              .size = sizeof(sgd),
                              .fields = sgd_fields,
                              .check = check_sgd,
-                             .methods = &(const gm_optimizer_methods){sgd_rates, sgd_trace}};
+                             .methods = &(const gm_optimizer_methods){sgd_rates, sgd_trace, sgd_takes_sparse}};

@@ -164,6 +164,12 @@ gm_status gm_learner_allocate(gm_learner *learner, gm_error *err) {
     return gm_engine_allocate(&learner->engine, err);
 }
 
+gm_status gm_learner_connect(gm_learner *learner, gm_error *err) {
+    const gm_learner_options *o = &learner->options;
+    gm_device *device = learner->engine.variables.device;
+    return o->mesh ? device->connect(device, o->world, o->mesh, err) : GM_OK;
+}
+
 gm_status gm_learner_initialize(gm_learner *learner, gm_error *err) {
     return gm_variables_initialize(&learner->engine.variables, err);
 }
@@ -172,7 +178,7 @@ gm_status gm_learner_initialize(gm_learner *learner, gm_error *err) {
 enum { PIECE_BYTES = 1 << 20 };
 
 static gm_status check_finite(const gm_tensor *tensor, float *values, bool *finite, gm_error *err) {
-    size_t bytes = (size_t)gm_bytes(&tensor->type);
+    size_t bytes = (size_t)gm_bytes(&tensor->part);
     for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
         size_t size = GM_MIN(bytes - at, (size_t)PIECE_BYTES);
         GM_TRY(gm_tensor_read(tensor, at, values, size, err));

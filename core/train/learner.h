@@ -3,6 +3,7 @@
 
 #include "core/graph/tensor.h"
 #include "core/optim/group.h"
+#include "core/parallel/world.h"
 #include "core/train/model.h"
 
 enum { GM_MAX_METRICS = 8 };
@@ -19,6 +20,8 @@ typedef struct {
     gm_precision precision;
     const gm_listener *listener; /* Hears which device was chosen. */
     int threads;                 /* 0: one for each core that the process may use. */
+    const gm_mesh *mesh;
+    gm_world *world; /* With a mesh but no world, the learner can only tell its costs. */
 
     /* Without an optimizer the learner only evaluates and predicts, and its state is the weights alone. */
     const gm_object *optimizer;
@@ -41,12 +44,14 @@ typedef struct {
     } items[GM_MAX_METRICS];
 } gm_metrics;
 
-/* What a run will cost, known before anything is allocated. */
+/* What a run will cost, known before anything is allocated. Parameters are the whole model's; all else is this rank's.
+ */
 typedef struct {
     int64_t parameters, trainable_parameters;
     double flops_per_step;
     double weight_bytes, optimizer_bytes, activation_bytes; /* The second includes averages and accumulators. */
     double total_bytes;
+    double sent_bytes_per_step[GM_MESH_AXES]; /* If collectives go round a ring. */
 } gm_cost;
 
 typedef struct gm_learner gm_learner;
@@ -67,12 +72,15 @@ gm_metrics gm_learner_train_metrics(const gm_learner *learner);
 gm_status gm_learner_check_memory(const gm_learner *learner, gm_error *err);
 /* Checks, then allocates. The state is undefined until it is initialised, or every tensor of it is written. */
 gm_status gm_learner_allocate(gm_learner *learner, gm_error *err);
+/* Joins the other ranks, which all call it together, before the first step or evaluation. From then on they all make
+ * the same calls that compute, and get the same results. */
+gm_status gm_learner_connect(gm_learner *learner, gm_error *err);
 gm_status gm_learner_initialize(gm_learner *learner, gm_error *err);
 
 /* The tensors that a checkpoint holds: "params/body/1/weight", "optimizer/body/1/weight/mean" and
  * "average/body/1/weight", in a fixed order. Known once the learner is open. */
 gm_tensors gm_learner_state(const gm_learner *learner);
-/* False when an update has left an infinity or a NaN anywhere in the state. */
+/* False when an update has left an infinity or a NaN anywhere in this rank's part of the state. */
 gm_status gm_learner_is_finite(gm_learner *learner, bool *finite, gm_error *err);
 
 /* Starts update number `step`, counted from 1, from the next batches of `data`. `next` is the position after them. */

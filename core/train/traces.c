@@ -78,14 +78,24 @@ static trained list_trained(const gm_recipe *recipe, gm_graph *g) {
     return t;
 }
 
+static bool takes_sparse(const gm_recipe *recipe, const gm_variable *parameter) {
+    const gm_grouping *grouping = &recipe->grouping;
+    const gm_object *optimizer = gm_optimizer_at(grouping, (size_t)gm_optimizer_for(grouping, parameter->name));
+    const gm_optimizer_methods *methods = optimizer->component->methods;
+    return methods->takes_sparse && methods->takes_sparse(optimizer->self);
+}
+
 static trained trace_gradients(const gm_recipe *recipe, gm_graph *g, gm_val loss) {
     trained t = list_trained(recipe, g);
     gm_val scale = loss_scale(g);
     gm_backward(g, scale.id ? gm_multiply(g, loss, scale) : loss, t.weights, t.count, t.gradients);
-    for (size_t i = 0; i < t.count; i++)
+    for (size_t i = 0; i < t.count; i++) {
         if (!t.gradients[i].values.id)
             gm_graph_fail(g, GM_E_SHAPE, "the loss does not depend on '%s'; freeze it or remove it",
                           t.variables[i]->name);
+        if (!takes_sparse(recipe, t.variables[i]))
+            t.gradients[i] = (gm_gradient){.values = gm_make_dense(g, t.weights[i], t.gradients[i])};
+    }
     return t;
 }
 

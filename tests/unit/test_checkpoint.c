@@ -38,6 +38,14 @@ static int close_device(void **state) {
     return 0;
 }
 
+/* Valid until the next call. */
+static gm_tensor *tensor_in(void *memory, const char *path, gm_type type) {
+    static gm_tensor tensor;
+    tensor = gm_whole_tensor(path, type, device);
+    tensor.data = memory;
+    return &tensor;
+}
+
 static const char *save(const char *name, gm_tensor *tensor) {
     const char *path = scratch_path(name);
     json_t *state = json_pack("{sf}", "x", 0.1);
@@ -49,7 +57,7 @@ static const char *save(const char *name, gm_tensor *tensor) {
 
 static const char *save_small(const char *name) {
     float values[] = {1, 2, 3, 4, 5, 6};
-    return save(name, &(gm_tensor){"params/w", GM_TYPE(GM_F32, {"a", 2}, {"b", 3}), device, values});
+    return save(name, tensor_in(values, "params/w", GM_TYPE(GM_F32, {"a", 2}, {"b", 3})));
 }
 
 static gm_status open_and_verify(const char *path) {
@@ -86,14 +94,14 @@ static void check_round_trip(gm_type type) {
     uint32_t *written = GM_NEW(&pool, uint32_t, count), *read = GM_NEW(&pool, uint32_t, count);
     for (uint32_t i = 0; i < count; i++) written[i] = (i + 1) * 0x9E3779B1U;
     gm_checkpoint *checkpoint;
-    const char *path = save("tensor.h5", &(gm_tensor){"params/body/1/w", type, device, written});
+    const char *path = save("tensor.h5", tensor_in(written, "params/body/1/w", type));
     assert_ok(gm_checkpoint_open(path, &checkpoint, &err), &err);
     const gm_stored_array *array = gm_checkpoint_find(checkpoint, "params/body/1/w");
     assert_non_null(array);
     assert_string_equal(gm_show_type(&array->type).text, gm_show_type(&type).text);
-    assert_ok(gm_checkpoint_restore(checkpoint, array, &(gm_tensor){"w", type, device, read}, &err), &err);
+    assert_ok(gm_checkpoint_restore(checkpoint, array, tensor_in(read, "w", type), &err), &err);
     assert_memory_equal(read, written, count * sizeof *read);
-    gm_tensor other = {"w", GM_TYPE(GM_F32, {"a", 2}), device, read};
+    gm_tensor other = *tensor_in(read, "w", GM_TYPE(GM_F32, {"a", 2}));
     assert_int_equal(gm_checkpoint_restore(checkpoint, array, &other, &err), GM_E_SHAPE);
     gm_checkpoint_close(checkpoint);
     gm_pool_free(&pool);

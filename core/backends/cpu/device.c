@@ -88,14 +88,23 @@ static gm_status run(gm_device *device, const gm_call *calls, size_t count, void
     int callers_threads = omp_get_max_threads();
     omp_set_num_threads(1);
     size_t done = 0;
-    while (done < count && calls[done].op->cpu[isa](&calls[done])) done++;
+    for (; done < count && calls[done].op->cpu[isa](&calls[done]); done++)
+        if (device->links) device->links->progress(device->links);
     omp_set_num_threads(callers_threads);
     gm_restore_float_mode(mode);
     if (done == count) return GM_OK;
+    if (device->links && device->links->error.text[0]) return gm_fail(err, GM_E_RANKS, "%s", device->links->error.text);
     return gm_fail(err, GM_E_DEVICE, "%s: oneDNN failed, most likely for lack of memory", calls[done].op->name);
 }
 
-static void close_cpu(gm_device *device) { free(device); }
+static gm_status connect_cpu(gm_device *device, gm_world *world, const gm_mesh *mesh, gm_error *err) {
+    return world->link(world, mesh, &device->links, err);
+}
+
+static void close_cpu(gm_device *device) {
+    if (device->links) device->links->close(device->links);
+    free(device);
+}
 
 gm_status gm_cpu_open(int threads, gm_device **device, gm_error *err) {
     gm_isa isa = GM_ISA_PORTABLE;
@@ -107,6 +116,7 @@ gm_status gm_cpu_open(int threads, gm_device **device, gm_error *err) {
                     .device = {.name = "cpu",
                                .threads = threads ? threads : GM_MIN(cores, asked),
                                .alignment = GM_CACHE_LINE,
+                               .connect = connect_cpu,
                                .free_bytes = free_bytes,
                                .allocate = allocate,
                                .release = release,
