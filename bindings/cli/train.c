@@ -64,6 +64,9 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
     gm_text_add(&text, "  parameters  %s\n",
                 gm_show_count(json_integer_value(json_object_get(summary, "parameters"))).text);
     if (json_is_number(seconds)) gm_text_add(&text, "  step time   %.3f ms\n", 1000 * json_number_value(seconds));
+    double mean, spread;
+    if (json_unpack(result->summary, "{sF sF}", "step_seconds_mean", &mean, "step_seconds_spread", &spread) == 0)
+        gm_text_add(&text, "  last steps  %.3f +- %.3f ms\n", 1000 * mean, 1000 * spread);
     gm_text_add(&text, "  folder      %s\n", result->folder);
     return gm_print_text(args, &text);
 }

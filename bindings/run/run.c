@@ -156,17 +156,28 @@ static gm_status prepare(run *r, gm_error *err) {
 
 /* Writing the folder. */
 
+/* A start that has made no step keeps the earlier one's times. */
+static void set_seconds(const run *r, json_t **summary, const char *key, double seconds) {
+    const json_t *earlier = json_object_get(stored_summary(r), key);
+    gm_json_set(summary, key,
+                gm_json_real(isnan(seconds) && json_is_number(earlier) ? json_number_value(earlier) : seconds));
+}
+
 static json_t *summarize(run *r) {
     gm_training *t = &r->training;
-    const json_t *earlier_time = json_object_get(stored_summary(r), "step_seconds");
-    double seconds = gm_step_times_median(&t->times);
-    if (isnan(seconds) && json_is_number(earlier_time)) seconds = json_number_value(earlier_time);
-    return json_pack("{ss sI so sI ss so so so}", "status", gm_outcome_name(t->outcome), "step",
-                     (json_int_t)t->progress.train.step, "output_dir", gm_json_string(r->folder.path), "parameters",
-                     (json_int_t)gm_learner_cost(r->setup.learner).parameters, "device",
-                     gm_learner_device(r->setup.learner), "step_seconds", gm_json_real(seconds), "train",
-                     gm_metrics_to_json(&t->progress.train.metrics), "eval",
-                     gm_metrics_to_json(&t->progress.eval.metrics));
+    json_t *summary = json_pack("{ss sI so sI ss}", "status", gm_outcome_name(t->outcome), "step",
+                                (json_int_t)t->progress.train.step, "output_dir", gm_json_string(r->folder.path),
+                                "parameters", (json_int_t)gm_learner_cost(r->setup.learner).parameters, "device",
+                                gm_learner_device(r->setup.learner));
+    set_seconds(r, &summary, "step_seconds", gm_step_times_median(&t->times));
+    if (t->train->timed_steps) {
+        gm_recent_times recent = gm_step_times_recent(&t->times, t->train->timed_steps);
+        set_seconds(r, &summary, "step_seconds_mean", recent.mean);
+        set_seconds(r, &summary, "step_seconds_spread", recent.spread);
+    }
+    gm_json_set(&summary, "train", gm_metrics_to_json(&t->progress.train.metrics));
+    gm_json_set(&summary, "eval", gm_metrics_to_json(&t->progress.eval.metrics));
+    return summary;
 }
 
 /* Releases `summary`. */
@@ -190,8 +201,16 @@ static gm_label experiment_name(gm_strings files) {
     return size && size <= 100 ? gm_format("%.*s", size, name) : gm_format("run");
 }
 
+static void tell_recent_times(const run *r) {
+    gm_recent_times recent = gm_step_times_recent(&r->training.times, r->training.train->timed_steps);
+    if (recent.steps)
+        gm_tell(r->request->listener, GM_NOTE, "step time %.3f +- %.3f ms over the last %" PRId64, 1000 * recent.mean,
+                1000 * recent.spread, recent.steps);
+}
+
 static gm_status log_metrics(void *context, const char *split, const gm_record *record, gm_error *err) {
     const run *r = context;
+    if (strcmp(split, "train") == 0) tell_recent_times(r);
     GM_TRY(gm_log_append(&r->folder, split, record, err));
     return gm_tensorboard_append(&r->board, split, record, err);
 }

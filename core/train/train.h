@@ -12,6 +12,7 @@ typedef struct {
     int64_t steps, seed, accumulate;
     double clip_norm, moving_average;
     int64_t log_every, eval_every, checkpoint_every, keep, threads;
+    int64_t timed_steps;
     int device; /* A gm_device_choice. */
     int precision;
     gm_objects hooks;

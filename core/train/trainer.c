@@ -77,6 +77,7 @@ static bool must_stop_at(const gm_training *t, int64_t step) {
 
 /* Whether the loop must see this step's results before it starts another. */
 static bool must_wait_at(const gm_training *t, int64_t step, int64_t every) {
+    if (t->train->timed_steps) return true; /* Steps that are waited for together have no times of their own. */
     const int64_t cadences[] = {every, t->train->log_every, t->train->eval_every, t->train->checkpoint_every};
     for (size_t i = 0; i < GM_COUNT(cadences); i++)
         if (cadences[i] && step % cadences[i] == 0) return true;

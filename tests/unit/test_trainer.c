@@ -87,12 +87,27 @@ static void test_step_times_sample_the_whole_of_a_long_run(void **state) {
     assert_in_range((uint64_t)gm_step_times_median(&times), 460000, 540000);
 }
 
+static void test_recent_times_are_the_mean_and_spread_of_the_last_steps(void **state) {
+    (void)state;
+    static gm_step_times times;
+    assert_true(isnan(gm_step_times_recent(&times, 8).mean));
+    static const double seconds[] = {100, 90, 2, 4, 4, 4, 5, 5, 7, 9};
+    for (size_t i = 0; i < GM_COUNT(seconds); i++) gm_step_times_add(&times, seconds[i]);
+    gm_recent_times all = gm_step_times_recent(&times, 50), two = gm_step_times_recent(&times, 2);
+    assert_true(all.steps == 8 && all.mean == 5 && all.spread == 2);
+    assert_true(two.steps == 2 && two.mean == 8 && two.spread == 1);
+    while (times.steps <= GM_TIME_SAMPLES) gm_step_times_add(&times, (double)times.steps);
+    two = gm_step_times_recent(&times, 2);
+    assert_true(two.mean == GM_TIME_SAMPLES - 0.5 && two.spread == 0.5);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_early_stopping_compares_with_the_value_before_the_last_few),
         cmocka_unit_test(test_the_cursor_keeps_all_its_bits),
         cmocka_unit_test(test_step_times_leave_out_the_warm_up),
         cmocka_unit_test(test_step_times_sample_the_whole_of_a_long_run),
+        cmocka_unit_test(test_recent_times_are_the_mean_and_spread_of_the_last_steps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
