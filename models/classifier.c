@@ -4,19 +4,21 @@
 #include "models/predict.h"
 
 typedef struct {
-    gm_object *body, *loss;
+    gm_object *body, *loss, *head_init, *head_bias_init;
 } classifier;
 
 static const gm_field classifier_fields[] = {
     {GM_SLOT(classifier, body, gm_kind_layer), .optional = true,
      .doc = "Turns the input into features; none: a linear model."},
     {GM_SLOT(classifier, loss, gm_kind_loss), .def.s = "cross_entropy", .doc = "Scores the logits."},
+    GM_HEAD_INIT_FIELDS(classifier),
     {0},
 };
 
 static gm_val trace_logits(const classifier *c, gm_graph *g, const gm_data_spec *spec, gm_val x) {
     gm_axis classes = {"classes", spec->columns[gm_find_column(spec, "target")].classes};
-    return gm_linear(g, "head", gm_flatten(g, gm_apply(g, "body", c->body, x), 1), classes, true);
+    gm_linear_options head = {true, c->head_init, c->head_bias_init};
+    return gm_linear_with(g, "head", gm_flatten(g, gm_apply(g, "body", c->body, x), 1), classes, head);
 }
 
 static gm_objective classifier_objective(const void *self, gm_graph *g, const gm_data_spec *spec,

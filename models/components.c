@@ -5,6 +5,20 @@
 #include "models/losses/loss.h"
 #include "models/models.h"
 
-const gm_component *const gm_model_components[] = {
-    &gm_classifier,   &gm_language_model, &gm_mlp,      &gm_transformer,        &gm_block,  &gm_attention,
-    &gm_feed_forward, &gm_layer_norm,     &gm_rms_norm, &gm_cross_entropy_loss, &gm_sample, NULL};
+const gm_component *const gm_model_components[] = {&gm_classifier,
+                                                   &gm_language_model,
+                                                   &gm_mlp,
+                                                   &gm_transformer,
+                                                   &gm_block,
+                                                   &gm_attention,
+                                                   &gm_feed_forward,
+                                                   &gm_layer_norm,
+                                                   &gm_rms_norm,
+                                                   &gm_cross_entropy_loss,
+                                                   &gm_sample,
+                                                   &gm_filled,
+                                                   &gm_random_uniform_law,
+                                                   &gm_random_normal_law,
+                                                   &gm_scaled_uniform,
+                                                   &gm_scaled_normal,
+                                                   NULL};

@@ -5,6 +5,7 @@ typedef struct {
     int64_t heads;
     bool bias;
     double dropout;
+    gm_object *init, *bias_init, *output_init;
 } attention;
 
 static const gm_field attention_fields[] = {
@@ -12,6 +13,9 @@ static const gm_field attention_fields[] = {
      .doc = "The number of heads, which must divide the width."},
     {GM_BOOL(attention, bias), .def.b = true, .doc = "Whether the four projections have biases."},
     {GM_REAL(attention, dropout), .range = "[0, 1)", .doc = "The share of the attention weights that is dropped."},
+    GM_INIT_FIELDS(attention),
+    {GM_SLOT(attention, output_init, gm_kind_initializer), .optional = true,
+     .doc = "How the output's weights start; none: as the others."},
     {0},
 };
 
@@ -36,10 +40,12 @@ gm_val gm_self_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, int64
 static gm_val attention_apply(const void *self, gm_graph *g, gm_val x) {
     const attention *a = self;
     gm_axis width = gm_last_axis(g, x), joined = {"joined_kv", width.size};
-    gm_val query = gm_linear(g, "query", x, joined, a->bias);
-    gm_val key = gm_linear(g, "key", x, joined, a->bias);
-    gm_val value = gm_linear(g, "value", x, joined, a->bias);
-    return gm_linear(g, "output", gm_self_attend(g, query, key, value, a->heads, a->dropout), width, a->bias);
+    gm_linear_options options = {a->bias, a->init, a->bias_init};
+    gm_val query = gm_linear_with(g, "query", x, joined, options);
+    gm_val key = gm_linear_with(g, "key", x, joined, options);
+    gm_val value = gm_linear_with(g, "value", x, joined, options);
+    if (a->output_init) options.init = a->output_init;
+    return gm_linear_with(g, "output", gm_self_attend(g, query, key, value, a->heads, a->dropout), width, options);
 }
 
 const gm_component gm_attention = {.name = "attention",

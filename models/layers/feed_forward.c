@@ -6,6 +6,7 @@ typedef struct {
     int activation;
     bool bias;
     double dropout;
+    gm_object *init, *bias_init;
 } feed_forward;
 
 static const gm_field feed_forward_fields[] = {
@@ -14,14 +15,16 @@ static const gm_field feed_forward_fields[] = {
     {GM_CHOICE(feed_forward, activation, gm_activation_names), .def.s = "gelu", .doc = "Follows the first projection."},
     {GM_BOOL(feed_forward, bias), .def.b = true, .doc = "Whether the projections have biases."},
     {GM_REAL(feed_forward, dropout), .range = "[0, 1)", .doc = "The share of the hidden units that is dropped."},
+    GM_INIT_FIELDS(feed_forward),
     {0},
 };
 
 static gm_val feed_forward_apply(const void *self, gm_graph *g, gm_val x) {
     const feed_forward *f = self;
     gm_axis width = gm_last_axis(g, x);
-    gm_val hidden = gm_linear(g, "up", x, (gm_axis){"mlp", f->hidden ? f->hidden : 4 * width.size}, f->bias);
-    return gm_linear(g, "down", gm_dropout(g, gm_activate(g, hidden, f->activation), f->dropout), width, f->bias);
+    gm_linear_options options = {f->bias, f->init, f->bias_init};
+    gm_val hidden = gm_linear_with(g, "up", x, (gm_axis){"mlp", f->hidden ? f->hidden : 4 * width.size}, options);
+    return gm_linear_with(g, "down", gm_dropout(g, gm_activate(g, hidden, f->activation), f->dropout), width, options);
 }
 
 const gm_component gm_feed_forward = {.name = "feed_forward",

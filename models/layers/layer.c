@@ -30,14 +30,21 @@ gm_axis gm_last_axis(const gm_graph *g, gm_val x) {
     return type.rank ? type.axes[type.rank - 1] : (gm_axis){"features", 1};
 }
 
-gm_val gm_linear(gm_graph *g, const char *name, gm_val x, gm_axis features, bool bias) {
+gm_val gm_linear_with(gm_graph *g, const char *name, gm_val x, gm_axis features, gm_linear_options options) {
     gm_axis from = gm_last_axis(g, x);
+    gm_fans fans = {from.size, features.size};
+    gm_init init =
+        options.init ? gm_initial(options.init, fans) : (gm_init){GM_INIT_UNIFORM, 1 / sqrt((double)fans.in)};
+    gm_init bias_init = options.bias_init ? gm_initial(options.bias_init, fans) : GM_ZEROS;
     gm_enter(g, name);
-    gm_init init = {GM_INIT_UNIFORM, 1 / sqrt((double)from.size)};
     gm_val weight = gm_declare(g, "weight", GM_TYPE(GM_F32, from, features), init);
-    gm_val offset = bias ? gm_declare(g, "bias", GM_TYPE(GM_F32, features), GM_ZEROS) : GM_ABSENT;
+    gm_val offset = options.bias ? gm_declare(g, "bias", GM_TYPE(GM_F32, features), bias_init) : GM_ABSENT;
     gm_leave(g);
     return gm_dense(g, x, weight, offset);
+}
+
+gm_val gm_linear(gm_graph *g, const char *name, gm_val x, gm_axis features, bool bias) {
+    return gm_linear_with(g, name, x, features, (gm_linear_options){.bias = bias});
 }
 
 gm_val gm_flatten(gm_graph *g, gm_val x, int kept) {

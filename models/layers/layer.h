@@ -1,8 +1,7 @@
 /* A layer maps one value to another. It declares its parameters as it goes, so their shapes come from its input. */
 #pragma once
 
-#include "core/config/component.h"
-#include "core/graph/graph.h"
+#include "models/layers/initializer.h"
 
 extern const gm_kind gm_kind_layer;
 
@@ -15,7 +14,14 @@ void gm_enter_object(gm_graph *g, const char *name, const gm_object *object);
 /* Applies a layer within the scope `name`. An empty slot gives x. */
 gm_val gm_apply(gm_graph *g, const char *name, const gm_object *layer, gm_val x);
 
+typedef struct {
+    bool bias;
+    const gm_object *init, *bias_init; /* NULL: as the defaults of GM_INIT_FIELDS. */
+} gm_linear_options;
+
 /* x W + b along the last axis, with the parameters NAME/weight and NAME/bias. */
+gm_val gm_linear_with(gm_graph *g, const char *name, gm_val x, gm_axis features, gm_linear_options options);
+/* The same, with the default initializers. */
 gm_val gm_linear(gm_graph *g, const char *name, gm_val x, gm_axis features, bool bias);
 
 /* Attention within sequences: causal where the pass is, and in decoding over the earlier runs' keys too. */

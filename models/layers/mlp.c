@@ -8,6 +8,7 @@ typedef struct {
     int activation;
     bool bias;
     double dropout;
+    gm_object *init, *bias_init;
 } mlp;
 
 static const gm_field mlp_fields[] = {
@@ -15,6 +16,7 @@ static const gm_field mlp_fields[] = {
     {GM_CHOICE(mlp, activation, gm_activation_names), .def.s = "relu", .doc = "Follows each layer."},
     {GM_BOOL(mlp, bias), .def.b = true, .doc = "Whether the layers have biases."},
     {GM_REAL(mlp, dropout), .range = "[0, 1)", .doc = "The share of each layer's outputs that is dropped."},
+    GM_INIT_FIELDS(mlp),
     {0},
 };
 
@@ -26,7 +28,8 @@ static gm_val mlp_apply(const void *self, gm_graph *g, gm_val x) {
     for (size_t i = 0; i < m->hidden.count; i++) {
         /* A tensor cannot have one axis name twice. Taking turns also lets a mesh split each pair of layers. */
         gm_axis features = {strcmp(gm_last_axis(g, x).name, "mlp") == 0 ? "embed" : "mlp", m->hidden.items[i]};
-        x = gm_linear(g, gm_format("%zu", i + 1).text, x, features, m->bias);
+        x = gm_linear_with(g, gm_format("%zu", i + 1).text, x, features,
+                           (gm_linear_options){m->bias, m->init, m->bias_init});
         x = gm_dropout(g, gm_activate(g, x, m->activation), m->dropout);
     }
     return x;
