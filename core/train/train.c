@@ -1,5 +1,6 @@
 #include "core/train/train.h"
 
+#include "core/parallel/mesh_config.h"
 #include "core/train/hook.h"
 #include "core/train/trainer.h"
 
@@ -46,6 +47,10 @@ static const gm_field train_fields[] = {
      .doc = "Where the arithmetic runs; auto: on a GPU if there is a usable one."},
     {GM_CHOICE(gm_train, precision, precisions), .def.s = "fp32",
      .doc = "What the factors of dense products are rounded to; weights and sums stay float32."},
+    {GM_INT(gm_train, num_devices), .def.i = 1, .range = "[1, 1024]", .may_change = true,
+     .doc = "Starts this many ranks on this machine, with no launcher."},
+    {GM_SLOT(gm_train, mesh, gm_kind_mesh), .def.s = "mesh", .may_change = true,
+     .doc = "How the work is spread over the ranks, if there are several."},
     {GM_SLOTS(gm_train, hooks, gm_kind_hook), .doc = "Additions to the loop, such as early stopping."},
     {GM_SLOT(gm_train, trainer, gm_kind_trainer), .def.s = "standard_trainer", .doc = "The loop itself."},
     {0},

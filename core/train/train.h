@@ -15,6 +15,8 @@ typedef struct {
     int64_t timed_steps;
     int device; /* A gm_device_choice. */
     int precision;
+    int64_t num_devices;
+    gm_object *mesh; /* Its `self` is a gm_mesh_config. */
     gm_objects hooks;
     gm_object *trainer;
 } gm_train;
