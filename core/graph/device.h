@@ -26,6 +26,8 @@ struct gm_device {
     gm_status (*scratch)(const gm_call *call, int64_t *bytes, gm_error *err);
     /* `*replay` starts as NULL. The device may keep there what makes the same calls quicker the next time. */
     gm_status (*run)(gm_device *device, const gm_call *calls, size_t count, void **replay, gm_error *err);
+    /* Runs them, and waits. `moments` gets the start of each by gm_seconds, and then the end of the last. */
+    gm_status (*run_timed)(gm_device *device, const gm_call *calls, size_t count, double *moments, gm_error *err);
     void (*forget)(gm_device *device, void *replay); /* Takes NULL. */
     void (*close)(gm_device *device);
 };

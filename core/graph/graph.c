@@ -120,7 +120,7 @@ static gm_status infer(const gm_graph *g, const gm_node *node, gm_type *out, gm_
 }
 
 gm_node gm_emit(gm_graph *g, const gm_op *op, const gm_val in[GM_MAX_INPUTS], const void *attrs) {
-    gm_node node = {.op = op, .scope = g->scopes.items[g->scopes.count - 1]};
+    gm_node node = {.op = op, .scope = g->scopes.items[g->scopes.count - 1], .mark = g->mark};
     if (g->status != GM_OK) return node;
     for (int i = 0; i < op->inputs; i++) node.in[i] = in[i];
     if (op->attrs_size && !(node.attrs = gm_pool_copy(&g->pool, attrs, op->attrs_size))) {

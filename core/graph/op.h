@@ -9,11 +9,21 @@ enum { GM_MAX_INPUTS = 8, GM_MAX_OUTPUTS = 4 };
 typedef struct gm_op gm_op;
 typedef struct gm_tape gm_tape;
 
+typedef enum { GM_PHASE_FORWARD, GM_PHASE_RECOMPUTE, GM_PHASE_BACKWARD, GM_PHASE_UPDATE } gm_phase;
+
+/* The part of a step that a node belongs to. A pass that rewrites a node gives the new ones its scope and its mark. */
+typedef struct {
+    gm_phase phase;
+    int32_t stretch; /* From 1, in a stretch that is recomputed. */
+} gm_mark;
+
 typedef struct {
     const gm_op *op; /* NULL once another node has absorbed it. */
     gm_val in[GM_MAX_INPUTS], out[GM_MAX_OUTPUTS];
     void *attrs;
     const char *scope; /* Where it was traced, as "body/1/". A gradient's node has that of its forward node. */
+    gm_mark mark;
+    unsigned wanted_outputs; /* Optional ones that it makes even if nothing reads them. */
 } gm_node;
 
 typedef struct {
@@ -46,6 +56,7 @@ struct gm_op {
     unsigned optional_outputs; /* Absent when nothing reads them. */
     unsigned overwrites;       /* Inputs whose memory output 0 may take, when nothing reads them later. */
     unsigned updates;          /* Inputs that it changes. Such a node is never dropped, nor moved past. */
+    bool communicates;         /* With other ranks. */
 
     /* Rejects bad inputs, and gives the types of the outputs. */
     gm_status (*infer)(const gm_call *call, gm_type *out, gm_error *err);

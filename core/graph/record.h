@@ -24,6 +24,8 @@ struct gm_graph {
     GM_ARRAY(gm_val) inputs;
     GM_ARRAY(gm_result) results;
     gm_pass pass;
+    gm_mark mark; /* For the next node. */
+    int32_t stretches;
     size_t backward_start; /* The first node of the gradients; 0 if there are none. */
 
     GM_ARRAY(const char *) scopes;  /* Each ends with a slash. */

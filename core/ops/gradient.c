@@ -69,6 +69,7 @@ void gm_backward(gm_graph *g, gm_val loss, const gm_val *sources, size_t count, 
     mark_needed(&tape);
     size_t forward_nodes = g->backward_start = g->nodes.count;
     const char *scope = g->scopes.items[g->scopes.count - 1];
+    g->mark = (gm_mark){.phase = GM_PHASE_BACKWARD};
     gm_add_grad(&tape, loss, gm_fill(g, type, 1));
     for (size_t n = forward_nodes; n > 0 && g->status == GM_OK; n--) {
         gm_node node = g->nodes.items[n - 1]; /* A copy, as the list grows. */
@@ -81,5 +82,6 @@ void gm_backward(gm_graph *g, gm_val loss, const gm_val *sources, size_t count, 
         }
     }
     g->scopes.items[g->scopes.count - 1] = scope;
+    g->mark.phase = GM_PHASE_UPDATE;
     for (size_t i = 0; i < count; i++) gradients[i] = tape.sums[sources[i].id];
 }

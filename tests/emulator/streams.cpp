@@ -1,7 +1,9 @@
 /* Streams, events, copies and graphs. Work runs as late as it may. */
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 #include <deque>
+#include <memory>
 #include <set>
 #include <vector>
 
@@ -34,6 +36,7 @@ struct CUstream_st {
 struct CUevent_st {
     CUstream_st *stream = nullptr;
     uint64_t place = 0;
+    std::shared_ptr<std::chrono::steady_clock::time_point> time; /* Only if it was made with timing. */
 };
 
 namespace {
@@ -118,8 +121,9 @@ cudaError_t cudaDeviceSynchronize() {
     return poisoned;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned) {
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned flags) {
     *event = new CUevent_st;
+    if (!(flags & cudaEventDisableTiming)) (*event)->time = std::make_shared<std::chrono::steady_clock::time_point>();
     return cudaSuccess;
 }
 
@@ -130,7 +134,17 @@ cudaError_t cudaEventDestroy(cudaEvent_t event) {
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
     forbid_in_capture("cudaEventRecord");
-    *event = {stream, stream->added};
+    if (event->time) enqueue(stream, "an event", [time = event->time] { *time = std::chrono::steady_clock::now(); });
+    *event = {stream, stream->added, event->time};
+    return poisoned;
+}
+
+cudaError_t cudaEventElapsedTime(float *ms, cudaEvent_t start, cudaEvent_t end) {
+    for (cudaEvent_t event : {start, end}) {
+        if (!event->time || !event->stream) return cudaErrorInvalidResourceHandle;
+        if (event->stream->done < event->place) return cudaErrorNotReady;
+    }
+    *ms = std::chrono::duration<float, std::milli>(*end->time - *start->time).count();
     return poisoned;
 }
 

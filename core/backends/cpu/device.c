@@ -6,6 +6,7 @@
 #include <sys/mman.h>
 
 #include "core/backends/cpu/parallel.h"
+#include "core/base/clock.h"
 #include "core/base/machine.h"
 
 typedef struct {
@@ -97,6 +98,15 @@ static gm_status run(gm_device *device, const gm_call *calls, size_t count, void
     return gm_fail(err, GM_E_DEVICE, "%s: oneDNN failed, most likely for lack of memory", calls[done].op->name);
 }
 
+static gm_status run_timed(gm_device *device, const gm_call *calls, size_t count, double *moments, gm_error *err) {
+    moments[0] = gm_seconds();
+    for (size_t i = 0; i < count; i++) {
+        GM_TRY(run(device, &calls[i], 1, NULL, err));
+        moments[i + 1] = gm_seconds();
+    }
+    return GM_OK;
+}
+
 static gm_status connect_cpu(gm_device *device, gm_world *world, const gm_mesh *mesh, gm_error *err) {
     return world->link(world, mesh, &device->links, err);
 }
@@ -125,6 +135,7 @@ gm_status gm_cpu_open(int threads, gm_device **device, gm_error *err) {
                                .wait = nothing_to_wait_for,
                                .scratch = scratch,
                                .run = run,
+                               .run_timed = run_timed,
                                .forget = release,
                                .close = close_cpu}};
     *device = &opened->device;

@@ -7,6 +7,7 @@
 
 extern "C" {
 #include "core/backends/cuda/module.h"
+#include "core/base/clock.h"
 #include "core/base/version.h"
 }
 
@@ -107,6 +108,27 @@ static gm_status run(gm_device *device, const gm_call *calls, size_t count, void
     return status_of(queue, err);
 }
 
+/* Call by call, with an event between each two. The GPU is idle at the first, which ties its clock to the host's. */
+static gm_status run_timed(gm_device *device, const gm_call *calls, size_t count, double *moments, gm_error *err) {
+    gm_queue *queue = queue_of(device);
+    cudaEvent_t *events = (cudaEvent_t *)calloc(count + 1, sizeof *events);
+    if (!events) return gm_out_of_memory(err);
+    for (size_t i = 0; i <= count; i++) GM_CUDA(queue, cudaEventCreateWithFlags, &events[i], cudaEventDefault);
+    wait_for_gpu(device, err);
+    moments[0] = gm_seconds();
+    for (size_t i = 0; i <= count; i++)
+        if (GM_CUDA(queue, cudaEventRecord, events[i], queue->stream) && i < count) launch_all(queue, &calls[i], 1);
+    wait_for_gpu(device, err);
+    for (size_t i = 1; i <= count; i++) {
+        float milliseconds = 0;
+        GM_CUDA(queue, cudaEventElapsedTime, &milliseconds, events[i - 1], events[i]);
+        moments[i] = moments[i - 1] + 1e-3 * milliseconds;
+    }
+    for (size_t i = 0; i <= count && events[i]; i++) gm_check(queue, cudaEventDestroy(events[i]), "cudaEventDestroy");
+    free(events);
+    return status_of(queue, err);
+}
+
 static void forget(gm_device *device, void *replay) {
     cudaGraphExec_t *graph = (cudaGraphExec_t *)replay;
     if (graph && *graph) {
@@ -169,6 +191,7 @@ gm_status gm_cuda_module_open(const char *version, gm_device **device, gm_error 
                  .wait = wait_for_gpu,
                  .scratch = scratch,
                  .run = run,
+                 .run_timed = run_timed,
                  .forget = forget,
                  .close = close_gpu};
     start_up(g);

@@ -11,6 +11,7 @@ const gm_op gm_op_start_exchange = {.name = "start_exchange",
                                     .outputs = 1,
                                     .attrs_size = sizeof(gm_exchange_attrs),
                                     .overwrites = GM_BIT(0),
+                                    .communicates = true,
                                     .infer = exchange_infer,
                                     GM_KERNELS(start_exchange)};
 
@@ -20,5 +21,6 @@ const gm_op gm_op_finish_exchange = {.name = "finish_exchange",
                                      .attrs_size = sizeof(gm_exchange_attrs),
                                      .optional_inputs = GM_BIT(1),
                                      .overwrites = GM_BIT(0),
+                                     .communicates = true,
                                      .infer = exchange_infer,
                                      GM_KERNELS(finish_exchange)};
