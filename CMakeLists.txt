@@ -34,14 +34,15 @@ function(gimlet_library folder)
   target_link_libraries(gimlet_${folder} PUBLIC ${ARG_LINK})
 endfunction()
 
-gimlet_library(core EXCEPT "/cpu\\.c$" LINK dnnl OpenMP::OpenMP_C PkgConfig::JANSSON PkgConfig::XXHASH
-               PkgConfig::UTF8PROC PkgConfig::ISAL Threads::Threads ${CMAKE_DL_LIBS} m)
+gimlet_library(core EXCEPT "/cpu\\.c$|/core/parallel/mpi/" LINK dnnl OpenMP::OpenMP_C PkgConfig::JANSSON
+               PkgConfig::XXHASH PkgConfig::UTF8PROC PkgConfig::ISAL Threads::Threads ${CMAKE_DL_LIBS} m)
 gimlet_library(models LINK gimlet_core)
 gimlet_library(data LINK gimlet_core ZLIB::ZLIB PkgConfig::UTF8PROC)
 gimlet_library(checkpoints LINK gimlet_core hdf5)
 gimlet_library(bindings EXCEPT "/cli/main\\.c$" LINK gimlet_models gimlet_data gimlet_checkpoints PkgConfig::LUA
                PkgConfig::YAML)
 include(cmake/cuda.cmake)
+include(cmake/mpi.cmake)
 include(cmake/cpu_kernels.cmake)
 include(cmake/embed.cmake)
 gimlet_embed_compiled(language bindings/lua/evaluate.c bindings/lua/language/*.lua bindings/gin/*.lua
@@ -56,10 +57,12 @@ set_property(SOURCE core/base/version.c PROPERTY COMPILE_DEFINITIONS GM_VERSION=
 
 add_executable(gimlet bindings/cli/main.c)
 target_link_libraries(gimlet PRIVATE gimlet_bindings)
-set_target_properties(gimlet PROPERTIES BUILD_RPATH $ORIGIN) # For the CUDA module.
-if(TARGET gimlet-cuda)
-  add_dependencies(gimlet gimlet-cuda)
-endif()
+set_target_properties(gimlet PROPERTIES BUILD_RPATH $ORIGIN) # For the modules.
+foreach(module gimlet-cuda gimlet-mpi)
+  if(TARGET ${module})
+    add_dependencies(gimlet ${module})
+  endif()
+endforeach()
 
 include(cmake/install.cmake)
 

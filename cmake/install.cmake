@@ -22,13 +22,15 @@ set_target_properties(libgimlet PROPERTIES OUTPUT_NAME gimlet EXPORT_NAME gimlet
 add_library(gimlet_plugin_header INTERFACE)
 set_target_properties(gimlet_plugin_header PROPERTIES EXPORT_NAME plugin)
 
-# Both the program and the library find the CUDA module through their run paths.
+# Both the program and the library find the modules through their run paths.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(gimlet PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-if(TARGET gimlet-cuda)
-  set_target_properties(gimlet-cuda PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # To cuBLAS.
-  install(TARGETS gimlet-cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+foreach(module gimlet-cuda gimlet-mpi)
+  if(TARGET ${module})
+    set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # To cuBLAS, NCCL and MPI.
+    install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+  endif()
+endforeach()
 
 install(TARGETS gimlet)
 install(TARGETS libgimlet gimlet_plugin_header EXPORT gimlet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})

@@ -40,4 +40,13 @@ if(GIMLET_CUDA_SOURCES)
   gimlet_emulated_test(test_cuda_huge_tensors test_cuda_huge_tensors EMULATOR_TAIL=8 EMULATOR_MEMORY=9000000000000)
 endif()
 
+# tests/e2e/test_transport.py runs this under mpirun.
+if(TARGET gimlet-mpi)
+  file(GLOB transport_tests CONFIGURE_DEPENDS parallel/*.c)
+  add_executable(test_transport ${transport_tests})
+  target_link_libraries(test_transport PRIVATE gimlet_test_support)
+  set_target_properties(test_transport PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
+  add_dependencies(test_transport gimlet-mpi)
+endif()
+
 add_subdirectory(native)

@@ -73,7 +73,7 @@ def test_what_is_installed(prefix):
         "libgimlet.so",
         "libgimlet.so.1",
         "pkgconfig/gimlet.pc",
-        *(path.name for path in BINARY.parent.glob("libgimlet-cuda.so")),
+        *(path.name for path in BINARY.parent.glob("libgimlet-*.so")),
     }
     expected = {
         "bin/gimlet",
