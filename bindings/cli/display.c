@@ -35,6 +35,7 @@ gm_label gm_show_metrics(const json_t *metrics) {
     const char *name;
     const json_t *value;
     json_object_foreach((json_t *)metrics, name, value) {
+        if (!gm_is_headline(name)) continue;
         gm_label number = json_is_number(value) ? gm_format("%.4g", json_number_value(value)) : gm_format("not finite");
         text = gm_format("%s%s%s %s", text.text, text.text[0] ? ", " : "", name, number.text);
     }
@@ -78,8 +79,8 @@ static void add_bar(gm_text *line, const gm_display *display, int width, double 
 /* The line never reaches the last column, as a terminal that wraps could not go back to its start. */
 static void draw(gm_display *display, const gm_record *record, const char *activity) {
     enum { USUAL_DETAILS = 44 }; /* Room is kept for this much, so that the bar's width holds still. */
-    double loss =
-        display->loss_count ? display->loss_sum / (double)display->loss_count : record->metrics.items[0].value;
+    double last = record->metrics.count ? record->metrics.items[0].value : 0;
+    double loss = display->loss_count ? display->loss_sum / (double)display->loss_count : last;
     gm_label position = show_position(display, record->step);
     gm_label details =
         gm_format("  loss %-#6.4g  %s", loss, activity ? activity : show_pace(display, record->step).text);

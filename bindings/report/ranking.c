@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base/json.h"
+#include "core/train/metrics.h"
 
 static const char *const splits[] = {"eval", "train"};
 static const char *const plain_metrics[] = {"step", "step_seconds", "parameters"};
@@ -101,7 +102,7 @@ json_t *gm_list_metrics(gm_row_list rows, const char *metric) {
     const char *name;
     const json_t *value;
     json_object_foreach(names, name, value) {
-        if (strcmp(name, metric) != 0) gm_json_append(&list, gm_json_string(name));
+        if (strcmp(name, metric) != 0 && gm_is_headline(name)) gm_json_append(&list, gm_json_string(name));
     }
     json_decref(names);
     return list;

@@ -27,16 +27,19 @@ static gm_status check_metric(const gm_study *study, const gm_setup *setup, gm_e
     static const char *const splits[] = {"eval", "train"};
     const gm_metrics metrics[] = {setup->eval_data ? gm_learner_eval_metrics(setup->learner) : (gm_metrics){0},
                                   gm_learner_train_metrics(setup->learner)};
-    gm_label wanted = gm_metric_name(study), names[GM_COUNT(splits)][GM_MAX_METRICS];
+    gm_label wanted = gm_metric_name(study), nearest = {{0}};
     gm_nearest search = {.wanted = wanted.text};
     gm_error list = {{0}};
     for (size_t split = 0; split < GM_COUNT(splits); split++) {
         for (int i = 0; i < metrics[split].count; i++) {
-            names[split][i] = gm_format("%s.%s", splits[split], metrics[split].items[i].name);
-            const char *name = names[split][i].text;
-            if (strcmp(name, wanted.text) == 0) return GM_OK;
-            gm_nearest_offer(&search, name);
-            gm_error_set(&list, "%s%s%s", list.text, *list.text ? ", " : "", name);
+            gm_label name = gm_format("%s.%s", splits[split], metrics[split].items[i].name);
+            if (strcmp(name.text, wanted.text) == 0) return GM_OK;
+            gm_nearest_offer(&search, name.text);
+            if (search.best == name.text) {
+                nearest = name;
+                search.best = nearest.text;
+            }
+            if (gm_is_headline(name.text)) gm_error_set(&list, "%s%s%s", list.text, *list.text ? ", " : "", name.text);
         }
     }
     bool lacks_data = !setup->eval_data && strcmp(study->split, "eval") == 0;

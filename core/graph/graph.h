@@ -50,6 +50,12 @@ gm_val gm_declare_cache(gm_graph *g, gm_type type);
 /* What the factors of a dense product are rounded to. Its sums, and all else, are float32. */
 typedef enum { GM_PRECISION_FP32, GM_PRECISION_BF16, GM_PRECISION_FP16, GM_PRECISION_TF32 } gm_precision;
 
+/* One of several jobs that a model does with the same layers. */
+typedef struct gm_model_task {
+    const char *name;
+    double weight; /* Of the losses that are added while it is traced. */
+} gm_model_task;
+
 /* What layers need to know of the pass that is being traced. */
 typedef struct {
     /* In training only: the step and the batch's place in it, which with gm_draw_key decides random draws. */
@@ -60,6 +66,10 @@ typedef struct {
     /* In decoding only: the i32 count of the tokens before these, and the most that caches must hold. */
     gm_val position;
     int64_t capacity;
+    gm_val mask;               /* Optional: f32[batch, length], with 1 for a real token and 0 for padding. */
+    const gm_model_task *task; /* Optional. */
+    struct gm_tally *tally;    /* In a trace of the loss only; see core/train/tally.h. */
+    bool counts_only; /* Only the counts of the losses will be read, so they should not need the model's output. */
 } gm_pass;
 
 gm_pass *gm_pass_of(gm_graph *g);

@@ -14,7 +14,7 @@ typedef struct {
 
 static const gm_field early_stopping_fields[] = {
     {GM_STRING(early_stopping, metric), .def.s = "loss",
-     .doc = "The evaluation metric to watch. Lower is better for loss and perplexity, higher for the rest."},
+     .doc = "The evaluation metric to watch. Lower is better for losses, perplexity and dropped; else higher."},
     {GM_INT(early_stopping, evaluations), .def.i = 3, .range = "[1, inf)",
      .doc = "Stops when none of the last this many evaluations beats the one just before them."},
     {GM_REAL(early_stopping, min_improvement), .range = "[0, inf)", .doc = "A gain must exceed this to count."},
@@ -29,7 +29,7 @@ static gm_status prepare(const gm_object *hook, const gm_metrics *metrics, gm_er
         const char *name = metrics->items[i].name;
         if (strcmp(name, stopping->metric) == 0) return GM_OK;
         gm_nearest_offer(&nearest, name);
-        names = gm_format("%s%s%s", names.text, i ? ", " : "", name);
+        if (gm_is_headline(name)) names = gm_format("%s%s%s", names.text, i ? ", " : "", name);
     }
     gm_error_set(err, "this model has no metric '%s' (it has %s)%s", stopping->metric, names.text,
                  gm_nearest_hint(&nearest).text);
@@ -61,7 +61,7 @@ static gm_status after_evaluation(const void *self, const gm_hook_event *event, 
 /* Higher is better. */
 static double score(const early_stopping *stopping, const json_t *value) {
     if (!json_is_number(value)) return -INFINITY;
-    bool lower_is_better = strcmp(stopping->metric, "loss") == 0 || strcmp(stopping->metric, "perplexity") == 0;
+    bool lower_is_better = gm_lower_is_better(stopping->metric);
     return lower_is_better ? -json_number_value(value) : json_number_value(value);
 }
 

@@ -36,10 +36,7 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
     gm_batch batch = outline_batch(l->options.spec, 1);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, false), &plan, err));
-    l->recipe.first_trace = plan->graph;
-    for (size_t i = 0; i < plan->graph->results.count; i++)
-        if (i != GM_RESULT_COUNT)
-            l->eval_metrics.items[l->eval_metrics.count++].name = plan->graph->results.items[i].name;
+    GM_TRY(gm_readout_add_results(&l->eval_readout, &l->pool, plan->graph, err));
     for (size_t i = 0; i < l->engine.variables.all.count; i++) {
         gm_variable *variable = l->engine.variables.all.items[i];
         if (variable->role == GM_ROLE_PARAMETER && !GM_PUSH(&l->pool, &l->recipe.parameters, variable))
@@ -48,15 +45,24 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
     return GM_OK;
 }
 
+static gm_status plan_accumulation(gm_learner *l, const gm_batch *batch, gm_error *err) {
+    const gm_plan *plan;
+    GM_TRY(gm_engine_plan(&l->engine, gm_counts_job(l, batch), &plan, err));
+    if (plan->count && !(l->kept_batches = GM_NEW(&l->pool, gm_batch, (size_t)l->options.accumulate)))
+        return gm_out_of_memory(err);
+    GM_TRY(gm_engine_plan(&l->engine, gm_accumulated_update_job(l), &plan, err));
+    return gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err);
+}
+
 static gm_status plan_training(gm_learner *l, gm_error *err) {
     GM_TRY(gm_check_grouping(&l->recipe.grouping, l->recipe.parameters.items, l->recipe.parameters.count, err));
     gm_batch batch = outline_batch(l->options.spec, l->options.spec->batch_size);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
     l->flops_per_step = plan->flops * (double)l->options.accumulate;
-    if (l->options.accumulate > 1) GM_TRY(gm_engine_plan(&l->engine, gm_accumulated_update_job(l), &plan, err));
-    l->update_trace = plan->graph;
-    return GM_OK;
+    GM_TRY(gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err));
+    if (l->options.accumulate > 1) GM_TRY(plan_accumulation(l, &batch, err));
+    return gm_readout_add_first(&l->train_readout, &l->pool, "lr", err);
 }
 
 static gm_status plan_evaluation(gm_learner *l, gm_error *err) {
@@ -95,7 +101,10 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
     GM_TRY(discover_model(l, err));
     if (o->optimizer) GM_TRY(plan_training(l, err));
     if (o->eval_batch_size) GM_TRY(plan_evaluation(l, err));
-    return list_state(l, err);
+    l->width = GM_MAX(l->eval_readout.numbers.count, l->train_readout.numbers.count);
+    l->pending = GM_NEW(&l->pool, float, GM_MOST_PENDING * l->width);
+    l->sums = GM_NEW(&l->pool, double, l->width);
+    return l->pending && l->sums ? list_state(l, err) : gm_out_of_memory(err);
 }
 
 gm_status gm_learner_open(const gm_learner_options *options, gm_learner **learner, gm_error *err) {
@@ -114,6 +123,7 @@ void gm_learner_close(gm_learner *learner) {
     gm_engine_free(&learner->engine);
     if (device) device->close(device);
     gm_pool_free(&learner->predictor.pool);
+    gm_pool_free(&learner->kept_columns);
     gm_pool_free(&learner->pool);
     free(learner);
 }
@@ -122,7 +132,9 @@ const char *gm_learner_device(const gm_learner *learner) { return learner->engin
 
 int gm_learner_threads(const gm_learner *learner) { return learner->engine.variables.device->threads; }
 
-gm_metrics gm_learner_eval_metrics(const gm_learner *learner) { return learner->eval_metrics; }
+gm_metrics gm_learner_eval_metrics(const gm_learner *learner) { return gm_readout_metrics(&learner->eval_readout); }
+
+gm_metrics gm_learner_train_metrics(const gm_learner *learner) { return gm_readout_metrics(&learner->train_readout); }
 
 gm_tensors gm_learner_state(const gm_learner *learner) {
     return (gm_tensors){learner->state.items, learner->state.count};

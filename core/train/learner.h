@@ -4,9 +4,8 @@
 #include "core/graph/tensor.h"
 #include "core/optim/group.h"
 #include "core/parallel/world.h"
+#include "core/train/metrics.h"
 #include "core/train/model.h"
-
-enum { GM_MAX_METRICS = 8 };
 
 typedef enum { GM_DEVICE_AUTO, GM_DEVICE_CPU, GM_DEVICE_CUDA } gm_device_choice;
 
@@ -35,15 +34,6 @@ typedef struct {
     int64_t eval_batch_size; /* The largest batch that will be evaluated, for the memory plan; 0: none. */
 } gm_learner_options;
 
-/* Named results: "loss" first, then "accuracy", "perplexity", "lr", "grad_norm", ... as they apply. */
-typedef struct {
-    int count;
-    struct {
-        const char *name;
-        double value;
-    } items[GM_MAX_METRICS];
-} gm_metrics;
-
 /* What a run will cost, known before anything is allocated. Parameters are the whole model's; all else is this rank's.
  */
 typedef struct {
@@ -63,7 +53,7 @@ void gm_learner_close(gm_learner *learner);
 gm_cost gm_learner_cost(const gm_learner *learner);
 const char *gm_learner_device(const gm_learner *learner);
 int gm_learner_threads(const gm_learner *learner);
-/* The names that evaluation will give, with values of zero. */
+/* The names that evaluation will give. */
 gm_metrics gm_learner_eval_metrics(const gm_learner *learner);
 /* The names that an update will give. */
 gm_metrics gm_learner_train_metrics(const gm_learner *learner);

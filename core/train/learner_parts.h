@@ -9,12 +9,6 @@
 
 enum { GM_MOST_PENDING = 1024 };
 
-/* Where the results of a job that was started will arrive. */
-typedef struct {
-    float results[GM_MAX_METRICS];
-    float lr;
-} gm_pending;
-
 struct gm_learner {
     gm_pool pool;
     gm_learner_options options;
@@ -22,11 +16,18 @@ struct gm_learner {
     gm_engine engine;
     gm_predictor predictor;
     GM_ARRAY(gm_tensor *) state;
-    gm_metrics eval_metrics;
     double flops_per_step;
-    const gm_graph *update_trace; /* Names the results of a step. */
-    gm_pending pending[GM_MOST_PENDING];
-    int started, finished; /* Of those. */
+
+    /* A step's numbers are those of its batches, those of an accumulated update, then the learning rate. */
+    gm_readout eval_readout, train_readout;
+    size_t width;          /* The most numbers in either. */
+    float *pending;        /* Where those of each job that was started will arrive: GM_MOST_PENDING rows. */
+    int started, finished; /* Of those rows. */
+    double *sums;          /* One row. */
+
+    /* When losses are counted ahead, the batches of one update, with copies of their columns. */
+    gm_batch *kept_batches;
+    gm_pool kept_columns;
 
     /* What the jobs' inputs point to. */
     gm_array *inputs;
@@ -39,4 +40,5 @@ struct gm_learner {
 gm_job gm_loss_job(gm_learner *learner, const gm_batch *batch, bool averaged);
 /* A whole step, or with accumulation one batch's part of it. */
 gm_job gm_batch_job(gm_learner *learner, const gm_batch *batch);
+gm_job gm_counts_job(gm_learner *learner, const gm_batch *batch);
 gm_job gm_accumulated_update_job(gm_learner *learner);

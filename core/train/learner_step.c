@@ -23,16 +23,23 @@ gm_job gm_loss_job(gm_learner *learner, const gm_batch *batch, bool averaged) {
     return start_job(learner, averaged ? gm_trace_averaged_loss : gm_trace_loss, batch);
 }
 
-gm_job gm_batch_job(gm_learner *learner, const gm_batch *batch) {
-    bool accumulates = learner->options.accumulate > 1;
-    gm_job job = start_job(learner, accumulates ? gm_trace_accumulation : gm_trace_step, batch);
-    add_input(learner, &job, GM_CLOCK_TYPE, &learner->clock);
-    if (accumulates) {
-        add_input(learner, &job, GM_BLEND_TYPE, learner->accumulation_blend);
-    } else {
-        add_update_inputs(learner, &job);
-    }
+static gm_job accumulating_job(gm_learner *l, gm_trace *trace, const gm_batch *batch) {
+    gm_job job = start_job(l, trace, batch);
+    add_input(l, &job, GM_CLOCK_TYPE, &l->clock);
+    add_input(l, &job, GM_BLEND_TYPE, l->accumulation_blend);
     return job;
+}
+
+gm_job gm_batch_job(gm_learner *learner, const gm_batch *batch) {
+    if (learner->options.accumulate > 1) return accumulating_job(learner, gm_trace_accumulation, batch);
+    gm_job job = start_job(learner, gm_trace_step, batch);
+    add_input(learner, &job, GM_CLOCK_TYPE, &learner->clock);
+    add_update_inputs(learner, &job);
+    return job;
+}
+
+gm_job gm_counts_job(gm_learner *learner, const gm_batch *batch) {
+    return accumulating_job(learner, gm_trace_counts, batch);
 }
 
 gm_job gm_accumulated_update_job(gm_learner *learner) {
@@ -41,52 +48,42 @@ gm_job gm_accumulated_update_job(gm_learner *learner) {
     return job;
 }
 
-/* The model's metrics, from its sums. */
-static gm_metrics divide(const gm_learner *l, const double *sums) {
-    gm_metrics metrics = l->eval_metrics;
-    for (int i = 0; i < metrics.count; i++) {
-        double mean = sums[i + (i >= GM_RESULT_COUNT)] / sums[GM_RESULT_COUNT];
-        metrics.items[i].value = strcmp(metrics.items[i].name, "perplexity") == 0 ? exp(mean) : mean;
-    }
-    return metrics;
-}
+/* Where the numbers of one step or one batch of an evaluation will arrive. */
+typedef struct {
+    float *at, *end;
+} row;
 
-static gm_status start(gm_learner *l, gm_job job, gm_error *err) {
+static gm_status next_row(gm_learner *l, const gm_readout *readout, row *r, gm_error *err) {
     if (l->started == GM_MOST_PENDING) return gm_fail(err, GM_E_DEVICE, "too many steps are unfinished");
-    gm_pending *pending = &l->pending[l->started++];
-    pending->lr = l->rates[0].lr;
-    return gm_engine_start(&l->engine, job, pending->results, err);
+    r->at = l->pending + (size_t)l->started * l->width;
+    r->end = r->at + readout->numbers.count;
+    return GM_OK;
 }
 
-/* Adds the results of the oldest unfinished job to `sums`. */
-static gm_status finish(gm_learner *l, double *sums, gm_error *err) {
+/* Moves `r` past the job's numbers. The last job of a row must fill it. */
+static gm_status start(gm_learner *l, gm_job job, row *r, bool last, gm_error *err) {
+    const gm_plan *plan;
+    GM_TRY(gm_engine_plan(&l->engine, job, &plan, err));
+    size_t numbers = gm_result_numbers(plan->graph), room = (size_t)(r->end - r->at);
+    if (last ? numbers != room : numbers > room)
+        return gm_fail(err, GM_E_SHAPE, "the model reports other metrics for this batch than it did at first");
+    l->started += last;
+    r->at += numbers;
+    return gm_engine_start(&l->engine, job, r->at - numbers, err);
+}
+
+/* Adds the numbers of the oldest unfinished row to the sums. */
+static gm_status finish(gm_learner *l, gm_error *err) {
     if (l->finished == l->started) return gm_fail(err, GM_E_DEVICE, "no step has been started");
     gm_device *device = l->engine.variables.device;
     if (l->finished == 0) GM_TRY(device->wait(device, err));
-    for (int i = 0; i < GM_MAX_METRICS; i++) sums[i] += l->pending[l->finished].results[i];
+    for (size_t i = 0; i < l->width; i++) l->sums[i] += l->pending[(size_t)l->finished * l->width + i];
     if (++l->finished == l->started) l->finished = l->started = 0;
     return GM_OK;
 }
 
 bool gm_learner_can_run_ahead(const gm_learner *learner) {
     return learner->engine.variables.device->runs_ahead && learner->started < GM_MOST_PENDING && !learner->finished;
-}
-
-static void add_metric(gm_metrics *metrics, const char *name, double value) {
-    metrics->items[metrics->count].name = name;
-    metrics->items[metrics->count++].value = value;
-}
-
-static gm_metrics update_metrics(const gm_learner *l, const double *results, double lr) {
-    gm_metrics metrics = divide(l, results);
-    add_metric(&metrics, "lr", lr);
-    for (size_t i = l->recipe.first_trace->results.count; i < l->update_trace->results.count; i++)
-        add_metric(&metrics, l->update_trace->results.items[i].name, results[i]);
-    return metrics;
-}
-
-gm_metrics gm_learner_train_metrics(const gm_learner *learner) {
-    return update_metrics(learner, (double[GM_MAX_METRICS]){0}, 0);
 }
 
 /* The average starts as the weights after the first update, and forgets quickly while the run is young. */
@@ -108,41 +105,79 @@ static gm_status set_rates(gm_learner *l, int64_t step, gm_error *err) {
     return GM_OK;
 }
 
+static void prepare_batch(gm_learner *l, int64_t step, int64_t examples_before) {
+    l->clock = gm_clock_at(step, examples_before);
+    l->accumulation_blend[0] = examples_before > 0;
+    l->accumulation_blend[1] = 1;
+}
+
+/* Reads all the batches of an update, counts their losses, and keeps them. */
+static gm_status count_ahead(gm_learner *l, int64_t step, gm_stream *data, gm_error *err) {
+    gm_pool_free(&l->kept_columns);
+    for (int64_t i = 0, examples = 0; i < l->options.accumulate; i++) {
+        gm_batch *batch = &l->kept_batches[i];
+        GM_TRY(gm_stream_next(data, batch, err));
+        prepare_batch(l, step, examples);
+        GM_TRY(gm_engine_start(&l->engine, gm_counts_job(l, batch), NULL, err));
+        examples += batch->size;
+        for (int c = 0; c < l->options.spec->count; c++) {
+            gm_array *column = &batch->columns[c];
+            column->data = gm_pool_copy(&l->kept_columns, column->data, (size_t)gm_bytes(&column->type));
+            if (!column->data) return gm_out_of_memory(err);
+        }
+    }
+    return GM_OK;
+}
+
 gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *data, gm_cursor *next, gm_error *err) {
     GM_TRY(set_rates(learner, step, err));
-    int64_t examples = 0;
-    for (int64_t i = 0; i < learner->options.accumulate; i++) {
+    row whole, rest;
+    GM_TRY(next_row(learner, &learner->train_readout, &whole, err));
+    *--whole.end = learner->rates[0].lr;
+    rest = whole;
+    bool accumulates = learner->options.accumulate > 1;
+    if (learner->kept_batches) GM_TRY(count_ahead(learner, step, data, err));
+    for (int64_t i = 0, examples = 0; i < learner->options.accumulate; i++) {
         gm_batch batch;
-        GM_TRY(gm_stream_next(data, &batch, err));
+        if (learner->kept_batches) {
+            batch = learner->kept_batches[i];
+        } else {
+            GM_TRY(gm_stream_next(data, &batch, err));
+        }
         *next = batch.next;
-        learner->clock = gm_clock_at(step, examples);
-        if (learner->options.accumulate == 1) return start(learner, gm_batch_job(learner, &batch), err);
-        learner->accumulation_blend[0] = i > 0;
-        learner->accumulation_blend[1] = 1;
-        GM_TRY(gm_engine_start(&learner->engine, gm_batch_job(learner, &batch), NULL, err));
+        prepare_batch(learner, step, examples);
+        rest = whole; /* Each batch gives the sums so far, and so replaces those of the last. */
+        GM_TRY(start(learner, gm_batch_job(learner, &batch), &rest, !accumulates, err));
         examples += batch.size;
     }
-    return start(learner, gm_accumulated_update_job(learner), err);
+    return accumulates ? start(learner, gm_accumulated_update_job(learner), &rest, true, err) : GM_OK;
 }
 
 gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_error *err) {
-    double results[GM_MAX_METRICS] = {0}, lr = learner->pending[learner->finished].lr;
-    GM_TRY(finish(learner, results, err));
-    *metrics = update_metrics(learner, results, lr);
+    memset(learner->sums, 0, learner->width * sizeof *learner->sums);
+    GM_TRY(finish(learner, err));
+    *metrics = gm_read_out(&learner->train_readout, learner->sums);
     return GM_OK;
+}
+
+static gm_status start_evaluating(gm_learner *l, const gm_batch *batch, gm_error *err) {
+    row r;
+    GM_TRY(next_row(l, &l->eval_readout, &r, err));
+    return start(l, gm_loss_job(l, batch, l->recipe.keeps_average), &r, true, err);
 }
 
 gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *metrics, gm_error *err) {
     GM_TRY(gm_stream_seek(data, &(gm_cursor){0}, err));
-    double sums[GM_MAX_METRICS] = {0};
+    memset(learner->sums, 0, learner->width * sizeof *learner->sums);
     for (gm_batch batch = {.size = 1}; batch.size;) {
         GM_TRY(gm_stream_next(data, &batch, err));
-        if (batch.size) GM_TRY(start(learner, gm_loss_job(learner, &batch, learner->recipe.keeps_average), err));
+        if (batch.size) GM_TRY(start_evaluating(learner, &batch, err));
         if (batch.size && gm_learner_can_run_ahead(learner)) continue;
-        while (learner->started) GM_TRY(finish(learner, sums, err));
+        while (learner->started) GM_TRY(finish(learner, err));
     }
-    if (sums[GM_RESULT_COUNT] == 0) return gm_fail(err, GM_E_DATA, "the evaluation data has no target to predict");
-    *metrics = divide(learner, sums);
+    if (gm_readout_count(&learner->eval_readout, learner->sums) == 0)
+        return gm_fail(err, GM_E_DATA, "the evaluation data has no target to predict");
+    *metrics = gm_read_out(&learner->eval_readout, learner->sums);
     return GM_OK;
 }
 

@@ -1,6 +1,7 @@
 #include "core/train/progress.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/base/json.h"
 #include "core/config/tree.h"
@@ -15,8 +16,33 @@ const char *gm_outcome_name(gm_outcome outcome) {
 
 void gm_progress_free(gm_progress *progress) {
     json_decref(progress->hooks);
-    gm_pool_free(&progress->names);
+    gm_pool_free(&progress->pool);
     *progress = (gm_progress){0};
+}
+
+static gm_status make_room(gm_pool *pool, gm_record *record, int count, gm_error *err) {
+    record->metrics.count = 0;
+    if (count <= record->room) return GM_OK;
+    record->metrics.items = GM_NEW(pool, gm_metric, (size_t)count);
+    record->room = record->metrics.items ? count : 0;
+    return record->metrics.items ? GM_OK : gm_out_of_memory(err);
+}
+
+/* The names rarely change, so a step allocates nothing. */
+static gm_status append(gm_pool *pool, gm_record *record, gm_metric metric, gm_error *err) {
+    gm_metric *kept = &record->metrics.items[record->metrics.count];
+    if (!kept->name || strcmp(kept->name, metric.name) != 0) kept->name = gm_pool_string(pool, metric.name);
+    if (!kept->name) return gm_out_of_memory(err);
+    kept->value = metric.value;
+    record->metrics.count++;
+    return GM_OK;
+}
+
+gm_status gm_progress_keep(gm_progress *progress, gm_record *record, int64_t step, gm_metrics metrics, gm_error *err) {
+    GM_TRY(make_room(&progress->pool, record, metrics.count, err));
+    record->step = step;
+    for (int i = 0; i < metrics.count; i++) GM_TRY(append(&progress->pool, record, metrics.items[i], err));
+    return GM_OK;
 }
 
 json_t *gm_metrics_to_json(const gm_metrics *metrics) {
@@ -47,27 +73,24 @@ static gm_status invalid(const char *key, gm_error *err) {
     return gm_fail(err, GM_E_CHECKPOINT, "the stored state has no valid '%s'", key);
 }
 
-static gm_status read_record(const json_t *state, const char *key, gm_pool *names, gm_record *record, gm_error *err) {
+static gm_status read_record(const json_t *state, const char *key, gm_pool *pool, gm_record *record, gm_error *err) {
     json_int_t step;
     json_t *metrics, *value;
     const char *name;
     if (json_unpack(json_object_get(state, key), "{sI so}", "step", &step, "metrics", &metrics) != 0 || step < 0 ||
-        !json_is_object(metrics) || json_object_size(metrics) > GM_MAX_METRICS)
+        !json_is_object(metrics))
         return invalid(key, err);
     record->step = step;
-    json_object_foreach(metrics, name, value) {
-        int i = record->metrics.count++;
-        record->metrics.items[i].name = gm_pool_string(names, name);
-        record->metrics.items[i].value = json_is_number(value) ? json_number_value(value) : NAN;
-        if (!record->metrics.items[i].name) return gm_out_of_memory(err);
-    }
+    GM_TRY(make_room(pool, record, (int)json_object_size(metrics), err));
+    json_object_foreach(metrics, name, value)
+        GM_TRY(append(pool, record, (gm_metric){name, json_is_number(value) ? json_number_value(value) : NAN}, err));
     return GM_OK;
 }
 
 gm_status gm_progress_from_json(const json_t *json, gm_progress *progress, gm_error *err) {
-    GM_TRY(read_record(json, "train", &progress->names, &progress->train, err));
-    GM_TRY(read_record(json, "logged", &progress->names, &progress->logged, err));
-    GM_TRY(read_record(json, "eval", &progress->names, &progress->eval, err));
+    GM_TRY(read_record(json, "train", &progress->pool, &progress->train, err));
+    GM_TRY(read_record(json, "logged", &progress->pool, &progress->logged, err));
+    GM_TRY(read_record(json, "eval", &progress->pool, &progress->eval, err));
     const json_t *cursor = json_object_get(json, "cursor"), *hooks = json_object_get(json, "hooks");
     if (!json_is_array(cursor) || json_array_size(cursor) > GM_CURSOR_SIZE) return invalid("cursor", err);
     for (size_t i = 0; i < json_array_size(cursor); i++) {

@@ -15,6 +15,7 @@ const char *gm_outcome_name(gm_outcome outcome);
 typedef struct {
     int64_t step;
     gm_metrics metrics;
+    int room; /* In a progress: how many metrics its memory can hold. */
 } gm_record;
 
 /* A zeroed one is the start of a run. It holds no time, so equal runs have equal progress. */
@@ -24,10 +25,13 @@ typedef struct {
     gm_record eval;   /* The last evaluation. */
     gm_cursor cursor;
     json_t *hooks; /* The state of each hook, and of a trainer that has any, under its path in the config. */
-    gm_pool names; /* Of metrics that were read back. */
+    gm_pool pool;  /* Of the records. */
 } gm_progress;
 
 void gm_progress_free(gm_progress *progress);
+
+/* Sets one of the progress's records to a copy of the metrics. */
+gm_status gm_progress_keep(gm_progress *progress, gm_record *record, int64_t step, gm_metrics metrics, gm_error *err);
 
 /* These give NULL when memory runs out. */
 json_t *gm_metrics_to_json(const gm_metrics *metrics);

@@ -3,46 +3,86 @@
 #include "core/graph/record.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/clip/op.h"
+#include "core/ops/elementwise/op.h"
+#include "core/train/metrics.h"
+#include "core/train/tally.h"
 
-enum { MOST_SUMS = 4 };
-
-typedef struct {
-    gm_result items[MOST_SUMS];
-    size_t count;
-} sums;
-
-static sums trace_objective(const gm_recipe *recipe, gm_graph *g, const gm_val *columns) {
-    const gm_model_methods *methods = recipe->model->component->methods;
-    gm_objective objective = methods->objective(recipe->model->self, g, recipe->spec, columns);
-    sums s = {{[GM_RESULT_LOSS] = {"loss", objective.loss}, [GM_RESULT_COUNT] = {"count", objective.count}}, 2};
-    if (objective.correct.id) s.items[s.count++] = (gm_result){"accuracy", objective.correct};
-    if (objective.has_perplexity) s.items[s.count++] = (gm_result){"perplexity", objective.loss};
-    for (size_t i = 0; i < s.count; i++) {
-        gm_type type = gm_type_of(g, s.items[i].value);
-        if (!s.items[i].value.id || !gm_type_equal(&type, &GM_SCALAR(GM_F32)))
-            gm_graph_fail(g, GM_E_SHAPE, "its %s is %s, but should be one number", s.items[i].name,
-                          s.items[i].value.id ? gm_show_type(&type).text : "missing");
-    }
-    gm_blame_in_graph(g, recipe->model);
-    return s;
+static void check_scalar(gm_graph *g, const char *name, gm_val x) {
+    gm_type type = gm_type_of(g, x);
+    if (!x.id || !gm_type_equal(&type, &GM_SCALAR(GM_F32)))
+        gm_graph_fail(g, GM_E_SHAPE, "its %s is %s, but should be one number", name,
+                      x.id ? gm_show_type(&type).text : "missing");
 }
 
-static void output_sums(gm_graph *g, const sums *s) {
-    for (size_t i = 0; i < s->count; i++) gm_output(g, s->items[i].name, s->items[i].value);
+/* The model's own loss is the first entry, unless the graph has failed. */
+static gm_tally trace_objective(const gm_recipe *recipe, gm_graph *g, const gm_val *columns) {
+    const gm_model_methods *methods = recipe->model->component->methods;
+    gm_tally of_layers = {0}, all = {0};
+    gm_pass *pass = gm_pass_of(g);
+    pass->tally = &of_layers;
+    gm_objective objective = methods->objective(recipe->model->self, g, recipe->spec, columns);
+    check_scalar(g, "loss", objective.loss);
+    check_scalar(g, "count", objective.count);
+    if (objective.correct.id) check_scalar(g, "accuracy", objective.correct);
+
+    pass->task = NULL;
+    pass->tally = &all;
+    gm_add_loss(g, "loss", objective.loss, objective.count);
+    if (objective.correct.id) gm_report(g, "accuracy", objective.correct, objective.count);
+    if (objective.has_perplexity) gm_report(g, "perplexity", objective.loss, objective.count);
+    pass->tally = NULL;
+    for (size_t i = 0; i < of_layers.entries.count; i++) gm_tally_enter(g, &all, of_layers.entries.items[i]);
+    gm_blame_in_graph(g, recipe->model);
+    return g->status == GM_OK ? all : (gm_tally){0};
+}
+
+static gm_val buffer(gm_graph *g, const char *role, size_t entry, gm_type type) {
+    return gm_variable_value(g, GM_ROLE_BUFFER, gm_format("%s %zu", role, entry).text, type, GM_ZEROS);
+}
+
+static gm_val accumulate(gm_graph *g, const char *role, size_t entry, gm_val x, gm_val blend) {
+    if (!blend.id) return x;
+    gm_val total = buffer(g, role, entry, gm_type_of(g, x));
+    gm_blend(g, total, x, blend);
+    return total;
+}
+
+/* With a `blend`, the results are the sums over the batches so far. Neighbours with one count give it once. */
+static void output_sums(gm_graph *g, const gm_tally *tally, gm_val blend) {
+    for (size_t i = 0, first = 0; i < tally->entries.count; i++) {
+        const gm_tally_entry *entry = &tally->entries.items[i];
+        gm_output(g, entry->name, accumulate(g, "sum", i, entry->sum, blend));
+        if (i + 1 < tally->entries.count && entry[1].count.id == entry->count.id) continue;
+        gm_output(g, GM_COUNT_RESULT, accumulate(g, "count", first, entry->count, blend));
+        first = i + 1;
+    }
+}
+
+static gm_val count_in_update(gm_graph *g, const gm_tally *tally, size_t entry, bool accumulates) {
+    return accumulates ? buffer(g, "whole count", entry, GM_SCALAR(GM_F32)) : tally->entries.items[entry].count;
+}
+
+/* The update divides by the count of the model's own loss, so each other loss is weighed by that count over its own. */
+static gm_val total_loss(gm_graph *g, const gm_tally *tally, bool accumulates) {
+    gm_val total = tally->entries.items[0].sum;
+    for (size_t i = 1; i < tally->entries.count; i++) {
+        const gm_tally_entry *entry = &tally->entries.items[i];
+        if (!entry->is_loss) continue;
+        gm_val own = gm_map(g, count_in_update(g, tally, i, accumulates), (gm_map_attrs){GM_MAP_CLAMP, 1, INFINITY});
+        gm_val ratio = gm_stop_gradient(g, gm_broadcast(g, count_in_update(g, tally, 0, accumulates), GM_OVER, own));
+        total = gm_add(g, total, gm_multiply(g, entry->sum, gm_affine(g, ratio, entry->weight, 0)));
+    }
+    return total;
 }
 
 void gm_trace_loss(const void *context, gm_graph *g, const gm_val *inputs) {
-    sums s = trace_objective(context, g, inputs);
-    output_sums(g, &s);
+    gm_tally tally = trace_objective(context, g, inputs);
+    output_sums(g, &tally, GM_ABSENT);
 }
 
 void gm_trace_averaged_loss(const void *context, gm_graph *g, const gm_val *inputs) {
     gm_pass_of(g)->averaged = true;
     gm_trace_loss(context, g, inputs);
-}
-
-static gm_val accumulated_sum(gm_graph *g, const char *name) {
-    return gm_variable_value(g, GM_ROLE_BUFFER, gm_format("sum of %s", name).text, GM_SCALAR(GM_F32), GM_ZEROS);
 }
 
 /* Small gradients would vanish in fp16, so the loss is scaled up. bf16 has float32's range, and needs none. */
@@ -135,19 +175,33 @@ static void trace_update(const gm_recipe *recipe, gm_graph *g, trained t, gm_val
 void gm_trace_step(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_recipe *recipe = context;
     gm_pass_of(g)->clock = inputs[recipe->spec->count];
-    sums s = trace_objective(recipe, g, inputs);
-    output_sums(g, &s);
-    trained t = trace_gradients(recipe, g, s.items[GM_RESULT_LOSS].value);
-    trace_update(recipe, g, t, s.items[GM_RESULT_COUNT].value, inputs + recipe->spec->count + 1);
+    gm_tally tally = trace_objective(recipe, g, inputs);
+    if (!tally.entries.count) return;
+    output_sums(g, &tally, GM_ABSENT);
+    trained t = trace_gradients(recipe, g, total_loss(g, &tally, false));
+    trace_update(recipe, g, t, tally.entries.items[0].count, inputs + recipe->spec->count + 1);
+}
+
+void gm_trace_counts(const void *context, gm_graph *g, const gm_val *inputs) {
+    const gm_recipe *recipe = context;
+    gm_pass_of(g)->clock = inputs[recipe->spec->count];
+    gm_pass_of(g)->counts_only = true;
+    gm_tally tally = trace_objective(recipe, g, inputs);
+    size_t losses = 0;
+    for (size_t i = 0; i < tally.entries.count; i++) losses += tally.entries.items[i].is_loss;
+    for (size_t i = 0; losses > 1 && i < tally.entries.count; i++)
+        if (tally.entries.items[i].is_loss)
+            accumulate(g, "whole count", i, tally.entries.items[i].count, inputs[recipe->spec->count + 1]);
 }
 
 void gm_trace_accumulation(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_recipe *recipe = context;
     gm_pass_of(g)->clock = inputs[recipe->spec->count];
     gm_val blend = inputs[recipe->spec->count + 1];
-    sums s = trace_objective(recipe, g, inputs);
-    for (size_t i = 0; i < s.count; i++) gm_blend(g, accumulated_sum(g, s.items[i].name), s.items[i].value, blend);
-    trained t = trace_gradients(recipe, g, s.items[GM_RESULT_LOSS].value);
+    gm_tally tally = trace_objective(recipe, g, inputs);
+    if (!tally.entries.count) return;
+    output_sums(g, &tally, blend);
+    trained t = trace_gradients(recipe, g, total_loss(g, &tally, true));
     for (size_t i = 0; i < t.count; i++) {
         gm_val sum = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
         gm_blend(g, sum, gm_make_dense(g, t.weights[i], t.gradients[i]), blend);
@@ -156,11 +210,7 @@ void gm_trace_accumulation(const void *context, gm_graph *g, const gm_val *input
 
 void gm_trace_accumulated_update(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_recipe *recipe = context;
-    for (size_t i = 0; i < recipe->first_trace->results.count; i++) {
-        const char *name = recipe->first_trace->results.items[i].name;
-        gm_output(g, name, accumulated_sum(g, name));
-    }
     trained t = list_trained(recipe, g);
     for (size_t i = 0; i < t.count; i++) t.gradients[i].values = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
-    trace_update(recipe, g, t, accumulated_sum(g, "count"), inputs);
+    trace_update(recipe, g, t, buffer(g, "count", 0, GM_SCALAR(GM_F32)), inputs);
 }

@@ -24,7 +24,7 @@ static bool check_loss(gm_training *t, const gm_metrics *metrics, const char *na
 static gm_status log_step(gm_training *t, gm_error *err) {
     gm_progress *progress = &t->progress;
     if (progress->logged.step == progress->train.step) return GM_OK;
-    progress->logged = progress->train;
+    GM_TRY(gm_progress_keep(progress, &progress->logged, progress->train.step, progress->train.metrics, err));
     GM_TRY(t->recorder.log(t->recorder.context, "train", &progress->logged, err));
     announce(t, GM_EVENT_LOGGED);
     return GM_OK;
@@ -43,7 +43,7 @@ static gm_status evaluate(gm_training *t, bool tells_hooks, gm_error *err) {
     announce(t, GM_EVENT_EVALUATING);
     GM_TRY(gm_context(err, gm_learner_evaluate(t->learner, t->eval_data, &result.metrics, err),
                       "evaluating at step %" PRId64, result.step));
-    progress->eval = result;
+    GM_TRY(gm_progress_keep(progress, &progress->eval, result.step, result.metrics, err));
     if (!check_loss(t, &result.metrics, "evaluation loss")) return GM_OK;
     if (tells_hooks) GM_TRY(gm_progress_tell_hooks(progress, t->train, GM_AFTER_EVALUATION, err));
     /* If that ended the run, its last step is logged, and as always before the evaluation. */
@@ -104,7 +104,7 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
     for (int64_t i = 0; i < count; i++) {
         gm_record result = {.step = t->progress.train.step + 1};
         GM_TRY(gm_context(err, gm_learner_finish_step(t->learner, &result.metrics, err), "step %" PRId64, result.step));
-        t->progress.train = result;
+        GM_TRY(gm_progress_keep(&t->progress, &t->progress.train, result.step, result.metrics, err));
         if (!check_loss(t, &result.metrics, "loss")) return GM_OK;
         announce(t, GM_EVENT_STEPPED);
     }

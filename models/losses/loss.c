@@ -41,6 +41,7 @@ gm_objective gm_sum_losses(gm_graph *g, gm_val losses, gm_val output, gm_val tar
 static gm_objective cross_entropy_apply(const void *self, gm_graph *g, gm_val logits, gm_val target) {
     (void)self;
     gm_cross_entropy_sums sums = gm_cross_entropy(g, logits, target);
+    if (gm_pass_of(g)->counts_only) sums.count = gm_sum_all(g, gm_target_mask(g, target));
     return (gm_objective){.loss = sums.loss, .count = sums.count, .correct = sums.correct, .has_perplexity = true};
 }
 
