@@ -7,6 +7,8 @@
 
 const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_language_model,
+                                                   &gm_output_sum,
+                                                   &gm_vision_transformer,
                                                    &gm_mlp,
                                                    &gm_transformer,
                                                    &gm_block,

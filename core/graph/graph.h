@@ -61,8 +61,9 @@ typedef struct {
     /* In training only: the step and the batch's place in it, which with gm_draw_key decides random draws. */
     gm_val clock;
     gm_precision precision;
-    bool averaged; /* Parameters stand for their moving averages. */
-    bool causal;   /* No position may see a later one. */
+    bool averaged;      /* Parameters stand for their moving averages. */
+    bool causal;        /* No position may see a later one. */
+    double share_above; /* Within a stack: 1 in its first layer, falling evenly to 0 in its last. */
     /* In decoding only: the i32 count of the tokens before these, and the most that caches must hold. */
     gm_val position;
     int64_t capacity;

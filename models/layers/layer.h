@@ -32,3 +32,4 @@ gm_axis gm_last_axis(const gm_graph *g, gm_val x);
 gm_val gm_flatten(gm_graph *g, gm_val x, int kept);
 
 extern const gm_component gm_mlp, gm_feed_forward, gm_attention, gm_layer_norm, gm_rms_norm, gm_block, gm_transformer;
+extern const gm_component gm_vision_transformer;

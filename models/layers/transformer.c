@@ -3,30 +3,58 @@
 
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/dropout/op.h"
+#include "core/ops/elementwise/op.h"
 #include "models/layers/layer.h"
 
 typedef struct {
     gm_object *attention, *feed_forward, *norm;
-    double dropout;
+    double dropout, stochastic_depth;
+    bool post_norm, drop_feed_forward, rescale_kept;
 } block;
 
 static const gm_field block_fields[] = {
     {GM_SLOT(block, attention, gm_kind_layer), .def.s = "attention", .doc = "Mixes the positions."},
     {GM_SLOT(block, feed_forward, gm_kind_layer), .def.s = "feed_forward", .doc = "Works on each position alone."},
     {GM_SLOT(block, norm, gm_kind_layer), .def.s = "layer_norm", .optional = true,
-     .doc = "Comes before each of the two, with parameters of its own for each."},
+     .doc = "Goes with each of the two, with parameters of its own for each."},
+    {GM_BOOL(block, post_norm), .doc = "Apply the norm to each sum, and not to the input of each of the two."},
     {GM_REAL(block, dropout), .range = "[0, 1)", .doc = "The share of the outputs of each that is dropped."},
+    {GM_BOOL(block, drop_feed_forward), .def.b = true, .doc = "If false, only attention's outputs have that dropout."},
+    {GM_REAL(block, stochastic_depth), .range = "[0, 1)",
+     .doc = "The chance that an example skips one of the two in a transformer's last layer. It grows evenly from 0 in "
+            "the first."},
+    {GM_BOOL(block, rescale_kept), .def.b = true,
+     .doc = "Whether stochastic depth scales up what it keeps, so that the mean stays."},
     {0},
 };
 
-static gm_val add_branch(const block *b, gm_graph *g, const char *name, const gm_object *layer, gm_val x) {
-    gm_val normed = gm_apply(g, gm_format("%s_norm", name).text, b->norm, x);
-    return gm_add(g, x, gm_dropout(g, gm_apply(g, name, layer, normed), b->dropout));
+/* Stochastic depth is dropout on one factor for each example. */
+static gm_val drop_examples(const block *b, gm_graph *g, gm_val branch) {
+    const gm_pass *pass = gm_pass_of(g);
+    gm_dropout_attrs attrs;
+    gm_enter(g, "stochastic_depth"); /* So that it leaves the draws of dropout as they are. */
+    gm_val clock = gm_prepare_dropout(g, b->stochastic_depth * (1 - pass->share_above), &attrs);
+    gm_leave(g);
+    if (!clock.id) return branch;
+    if (!b->rescale_kept) attrs.scale = 1;
+    gm_type type = gm_type_of(g, branch);
+    for (int i = 1; i < type.rank; i++) type.axes[i].size = 1;
+    gm_val factors = gm_emit(g, &gm_op_dropout, GM_IN(gm_fill(g, type, 1), clock), &attrs).out[0];
+    return gm_broadcast(g, branch, GM_TIMES, factors);
+}
+
+static gm_val add_branch(const block *b, gm_graph *g, const char *name, const gm_object *layer, double dropout,
+                         gm_val x) {
+    gm_label norm = gm_format("%s_norm", name);
+    gm_val branch = gm_apply(g, name, layer, b->post_norm ? x : gm_apply(g, norm.text, b->norm, x));
+    x = gm_add(g, x, drop_examples(b, g, gm_dropout(g, branch, dropout)));
+    return b->post_norm ? gm_apply(g, norm.text, b->norm, x) : x;
 }
 
 static gm_val block_apply(const void *self, gm_graph *g, gm_val x) {
     const block *b = self;
-    return add_branch(b, g, "feed_forward", b->feed_forward, add_branch(b, g, "attention", b->attention, x));
+    x = add_branch(b, g, "attention", b->attention, b->dropout, x);
+    return add_branch(b, g, "feed_forward", b->feed_forward, b->drop_feed_forward ? b->dropout : 0, x);
 }
 
 const gm_component gm_block = {.name = "block",
@@ -37,8 +65,9 @@ const gm_component gm_block = {.name = "block",
                                .methods = &(const gm_layer_methods){block_apply}};
 
 typedef struct {
-    int64_t layers;
-    gm_object *block, *norm;
+    int64_t layers, other_every;
+    gm_object *block, *norm, *other_block;
+    gm_ints other_layers;
 } transformer;
 
 static const gm_field transformer_fields[] = {
@@ -47,13 +76,43 @@ static const gm_field transformer_fields[] = {
      .doc = "Each has its own parameters, unless it is shared."},
     {GM_SLOT(transformer, norm, gm_kind_layer), .def.s = "layer_norm", .optional = true,
      .doc = "Follows the last block."},
+    {GM_SLOT(transformer, other_block, gm_kind_layer), .optional = true,
+     .doc = "Takes the place of `block` in the layers that the next two choose."},
+    {GM_INT(transformer, other_every), .range = "[0, inf)",
+     .doc = "Chooses the layers whose number is a multiple of this; 0: none."},
+    {GM_INTS(transformer, other_layers), .range = "[1, inf)", .doc = "Chooses these layers. The first is 1."},
     {0},
 };
 
+static void transformer_check(const void *self, gm_checker *checker) {
+    const transformer *t = self;
+    bool chosen = t->other_every || t->other_layers.count;
+    if (t->other_block && !chosen)
+        gm_complain(checker, "other_block", "no layer takes it: set other_every or other_layers");
+    if (chosen && !t->other_block)
+        gm_complain(checker, t->other_every ? "other_every" : "other_layers",
+                    "there is no other_block for these layers");
+    for (size_t i = 0; i < t->other_layers.count; i++)
+        if (t->other_layers.items[i] > t->layers)
+            gm_complain(checker, "other_layers", "there is no layer %" PRId64 ": they count from 1 to %" PRId64,
+                        t->other_layers.items[i], t->layers);
+}
+
+static const gm_object *block_at(const transformer *t, int64_t layer) {
+    bool other = t->other_every && layer % t->other_every == 0;
+    for (size_t i = 0; i < t->other_layers.count; i++) other |= t->other_layers.items[i] == layer;
+    return other ? t->other_block : t->block;
+}
+
 static gm_val transformer_apply(const void *self, gm_graph *g, gm_val x) {
     const transformer *t = self;
-    for (int64_t i = 1; i <= t->layers && gm_graph_status(g) == GM_OK; i++)
-        x = gm_apply(g, gm_format("%" PRId64, i).text, t->block, x);
+    gm_pass *pass = gm_pass_of(g);
+    double outer = pass->share_above;
+    for (int64_t i = 1; i <= t->layers && gm_graph_status(g) == GM_OK; i++) {
+        pass->share_above = (double)(t->layers - i) / (double)GM_MAX(t->layers - 1, 1);
+        x = gm_apply(g, gm_format("%" PRId64, i).text, block_at(t, i), x);
+    }
+    pass->share_above = outer;
     return gm_apply(g, "norm", t->norm, x);
 }
 
@@ -62,4 +121,5 @@ const gm_component gm_transformer = {.name = "transformer",
                                      .kind = &gm_kind_layer,
                                      .size = sizeof(transformer),
                                      .fields = transformer_fields,
+                                     .check = transformer_check,
                                      .methods = &(const gm_layer_methods){transformer_apply}};

@@ -1,0 +1,46 @@
+/* A load for timing any stack of layers. Its loss has no lower bound, so it learns nothing of use. */
+#include "core/ops/arithmetic/op.h"
+#include "core/ops/axes/op.h"
+#include "models/layers/layer.h"
+#include "models/models.h"
+
+typedef struct {
+    gm_object *body;
+} output_sum;
+
+static const gm_field output_sum_fields[] = {
+    {GM_SLOT(output_sum, body, gm_kind_layer), .required = true,
+     .doc = "Takes the input; an example with two axes as a sequence of vectors."},
+    {0},
+};
+
+static gm_objective output_sum_objective(const void *self, gm_graph *g, const gm_data_spec *spec,
+                                         const gm_val *columns) {
+    int input = gm_find_column(spec, "input");
+    gm_type type = gm_type_of(g, input < 0 ? GM_ABSENT : columns[input]);
+    if (input < 0 || type.dtype != GM_F32) {
+        gm_graph_fail(g, GM_E_SHAPE, "it needs data with a real input");
+        return (gm_objective){0};
+    }
+    if (type.rank == 3) {
+        type.axes[1].name = "length";
+        type.axes[2].name = "embed";
+    }
+    gm_val y = gm_apply(g, "body", ((const output_sum *)self)->body, gm_reshape(g, columns[input], type));
+    type = gm_type_of(g, y);
+    return (gm_objective){.loss = gm_sum_all(g, y), .count = gm_fill(g, GM_SCALAR(GM_F32), (float)gm_rows(&type))};
+}
+
+static gm_status output_sum_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
+                                    gm_error *err) {
+    (void)predictor, (void)input, (void)prediction;
+    return gm_fail(err, GM_E_CONFIG, "output_sum is a load for timing, and predicts nothing");
+}
+
+const gm_component gm_output_sum = {
+    .name = "output_sum",
+    .doc = "A load for timing: the loss is the sum of the body's outputs, divided by the number of their vectors.",
+    .kind = &gm_kind_model,
+    .size = sizeof(output_sum),
+    .fields = output_sum_fields,
+    .methods = &(const gm_model_methods){output_sum_objective, output_sum_predict}};
