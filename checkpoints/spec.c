@@ -15,6 +15,18 @@ gm_label gm_vocabulary_path(const char *column, const char *part) {
     return gm_format("data/vocabularies/%s/%s", column, part);
 }
 
+static json_t *reals_to_json(gm_reals reals) {
+    json_t *array = json_array();
+    for (size_t i = 0; i < reals.count; i++) gm_json_append(&array, json_real(reals.items[i]));
+    return array;
+}
+
+static json_t *preparation_to_json(const gm_preparation *preparation) {
+    return json_pack("{s[II] so so}", "uncropped", (json_int_t)preparation->uncropped[0],
+                     (json_int_t)preparation->uncropped[1], "mean", reals_to_json(preparation->mean), "deviation",
+                     reals_to_json(preparation->deviation));
+}
+
 static json_t *column_to_json(const gm_data_spec *spec, int index) {
     const gm_column *column = &spec->columns[index];
     const gm_vocabulary *vocabulary = column->vocabulary;
@@ -25,9 +37,9 @@ static json_t *column_to_json(const gm_data_spec *spec, int index) {
                          ? json_pack("{ss ss sI}", "name", spec->columns[gm_vocabulary_owner(spec, index)].name,
                                      "tokenizer", vocabulary->tokenizer, "unknown", (json_int_t)vocabulary->unknown)
                          : json_null();
-    return json_pack("{ss ss so sI sf sf so}", "name", column->name, "dtype", gm_dtype_name(column->type.dtype), "axes",
-                     axes, "classes", (json_int_t)column->classes, "low", column->low, "high", column->high,
-                     "vocabulary", stored);
+    return json_pack("{ss ss so sI sf sf so so}", "name", column->name, "dtype", gm_dtype_name(column->type.dtype),
+                     "axes", axes, "classes", (json_int_t)column->classes, "low", column->low, "high", column->high,
+                     "vocabulary", stored, "preparation", preparation_to_json(&column->preparation));
 }
 
 json_t *gm_spec_to_json(const gm_data_spec *spec) {
@@ -91,6 +103,28 @@ static bool read_type(const char *dtype, const json_t *axes, gm_type *type) {
     return strcmp(dtype, gm_dtype_name(type->dtype)) == 0;
 }
 
+static gm_status read_reals(gm_pool *pool, const json_t *array, const gm_type *type, gm_reals *reals, gm_error *err) {
+    size_t count = json_array_size(array);
+    if (count > 1 && (int64_t)count != gm_columns(type)) return bad_spec(err, "means or deviations");
+    *reals = (gm_reals){GM_NEW(pool, double, count), count};
+    if (!reals->items) return gm_out_of_memory(err);
+    for (size_t i = 0; i < count; i++) reals->items[i] = json_number_value(json_array_get(array, i));
+    return GM_OK;
+}
+
+static gm_status read_preparation(gm_pool *pool, json_t *json, gm_column *column, gm_error *err) {
+    gm_preparation *preparation = &column->preparation;
+    json_int_t height, width;
+    json_t *mean, *deviation;
+    if (json_unpack(json, "{s[II] so so}", "uncropped", &height, &width, "mean", &mean, "deviation", &deviation) != 0 ||
+        GM_MIN(height, width) < 0 || GM_MAX(height, width) > INT32_MAX || !height != !width ||
+        !json_array_size(mean) != !json_array_size(deviation))
+        return bad_spec(err, "preparation");
+    *preparation = (gm_preparation){.uncropped = {height, width}};
+    GM_TRY(read_reals(pool, mean, &column->type, &preparation->mean, err));
+    return read_reals(pool, deviation, &column->type, &preparation->deviation, err);
+}
+
 gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spec *spec, gm_error *err) {
     json_t *columns;
     json_int_t batch_size, examples;
@@ -110,6 +144,8 @@ gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spe
             return bad_spec(err, "columns");
         column->classes = classes;
         if (!json_is_null(vocabulary)) GM_TRY(read_vocabulary(checkpoint, vocabulary, spec, column, err));
+        json_t *preparation = json_object_get(json_array_get(columns, i), "preparation");
+        if (preparation) GM_TRY(read_preparation(&checkpoint->pool, preparation, column, err));
         spec->count++;
     }
     return GM_OK;

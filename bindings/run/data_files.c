@@ -17,6 +17,18 @@ bool gm_is_within(const char *path, const char *root) {
     return strncmp(path, root, size) == 0 && (path[size] == '\0' || path[size] == '.');
 }
 
+static const gm_field *field_of(const gm_named_file *file) {
+    const gm_component *component = file->instance->component;
+    return &component->fields[gm_find_field(component, file->field)];
+}
+
+/* Gives 0, or errno. */
+static int why_unreadable(const gm_named_file *file) {
+    if (access(file->file, R_OK) != 0) return errno;
+    if (field_of(file)->list_folder) return gm_is_folder(file->file) ? 0 : ENOTDIR;
+    return gm_is_folder(file->file) ? EISDIR : 0;
+}
+
 gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err) {
     gm_pool pool = {0};
     gm_named_files files = {0};
@@ -25,7 +37,7 @@ gm_status gm_check_files(const gm_instance *train, const char *within, gm_error 
     for (size_t i = 0; status == GM_OK && i < files.count; i++) {
         const gm_named_file *file = &files.items[i];
         if (within && !gm_is_within(file->instance->path, within)) continue;
-        int cause = access(file->file, R_OK) != 0 ? errno : gm_is_folder(file->file) ? EISDIR : 0;
+        int cause = why_unreadable(file);
         if (!cause) continue;
         gm_error_set(err, "%s%s%s: %s.%s: cannot read '%s': %s", faults ? err->text : "", faults ? "\n" : "",
                      gm_show_place(file->place).text, file->instance->path, file->field, file->file, strerror(cause));
@@ -48,18 +60,39 @@ static int hash_to_end(int file, XXH3_state_t *state, int64_t *size) {
     }
 }
 
-static gm_status add_size_and_hash(json_t *entry, const char *path, gm_error *err) {
+static gm_status hash_file(const char *path, XXH3_state_t *state, int64_t *size, gm_error *err) {
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), cause = file < 0 ? errno : hash_to_end(file, state, size);
+    if (file >= 0) close(file);
+    return cause ? gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(cause)) : GM_OK;
+}
+
+/* Names count too: in a folder of images they are the labels. */
+static gm_status hash_folder(const gm_named_file *folder, XXH3_state_t *state, int64_t *size, gm_error *err) {
+    gm_pool pool = {0};
+    gm_strings files = {0};
+    gm_status status = field_of(folder)->list_folder(&pool, folder->file, &files, err);
+    for (size_t i = 0; status == GM_OK && i < files.count; i++) {
+        const char *name = files.items[i] + strlen(folder->file);
+        XXH3_64bits_update(state, name, strlen(name) + 1);
+        status = hash_file(files.items[i], state, size, err);
+    }
+    gm_pool_free(&pool);
+    return status;
+}
+
+static gm_status add_size_and_hash(json_t *entry, const gm_named_file *file, gm_error *err) {
+    bool is_folder = field_of(file)->list_folder;
     struct stat info;
-    if (stat(path, &info) == 0 && !S_ISREG(info.st_mode)) return GM_OK; /* Reading a pipe would use it up. */
+    /* Reading a pipe would use it up. */
+    if (!is_folder && stat(file->file, &info) == 0 && !S_ISREG(info.st_mode)) return GM_OK;
     XXH3_state_t *state = XXH3_createState();
     if (!state) return gm_out_of_memory(err);
     XXH3_64bits_reset(state);
     int64_t size = 0;
-    int file = open(path, O_RDONLY | O_CLOEXEC), cause = file < 0 ? errno : hash_to_end(file, state, &size);
+    gm_status status = is_folder ? hash_folder(file, state, &size, err) : hash_file(file->file, state, &size, err);
     gm_label hash = gm_format("%016" PRIx64, (uint64_t)XXH3_64bits_digest(state));
-    if (file >= 0) close(file);
     XXH3_freeState(state);
-    if (cause) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(cause));
+    GM_TRY(status);
     json_t *content = json_pack("{sI ss}", "bytes", (json_int_t)size, "xxh3", hash.text);
     return json_object_update_new(entry, content) == 0 ? GM_OK : gm_out_of_memory(err);
 }
@@ -81,7 +114,7 @@ static gm_status describe_split(gm_named_files named, bool eval, json_t *files, 
             continue;
         }
         if (json_array_append_new(files, entry) != 0) return gm_out_of_memory(err);
-        GM_TRY(add_size_and_hash(entry, file->file, err));
+        GM_TRY(add_size_and_hash(entry, file, err));
     }
     return GM_OK;
 }

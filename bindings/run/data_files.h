@@ -12,7 +12,8 @@ bool gm_is_within(const char *path, const char *root);
  * "train.eval_data", or NULL for all. */
 gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err);
 
-/* A new array: [{"path", "split": "train" or "eval", "bytes", "xxh3"}, ...], each file once. */
+/* A new array: [{"path", "split": "train" or "eval", "bytes", "xxh3"}, ...], each file once. A folder
+ * is one member, which covers the names and contents of its data files. */
 gm_status gm_describe_files(const gm_instance *train, json_t **files, gm_error *err);
 
 /* The member of such an array that has the path of `file`, or NULL. */

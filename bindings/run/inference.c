@@ -1,6 +1,7 @@
 #include "bindings/run/inference.h"
 
 #include "core/base/json.h"
+#include "data/files/pixels.h"
 
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
     const gm_data_spec *spec = inference->trained.spec;
@@ -23,6 +24,9 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err) {
     const gm_infer_input *input = &inference->input;
     gm_prediction *prediction = &inference->prediction;
+    if (inference->example.type.dtype == GM_F32)
+        gm_normalize_values(&input->column->preparation, inference->example.data,
+                            gm_elements(&inference->example.type));
     GM_TRY(gm_learner_predict(inference->trained.learner, &inference->example, input->count - 1, prediction, err));
     if (prediction->probabilities || !input->codec) return GM_OK;
     gm_text_clear(&inference->text);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "core/base/error.h"
+#include "core/base/pool.h"
 
 typedef struct gm_component gm_component;
 typedef struct gm_instance gm_instance;
@@ -68,6 +69,8 @@ typedef struct {
     const gm_kind *kind;
     const char *scope; /* What the slot holds is always in this scope. */
     const char *doc;   /* One sentence. */
+    /* Makes a file field name a folder. Gives the paths of the files in it that count as data, in a fixed order. */
+    gm_status (*list_folder)(gm_pool *pool, const char *folder, gm_strings *files, gm_error *err);
 } gm_field;
 
 /* The member's C type is checked here, at compile time. */
@@ -86,6 +89,7 @@ typedef struct {
 #define GM_INTS(T, member)            GM_FIELD(T, member, gm_ints, GM_FIELD_INT), .list = true
 #define GM_REALS(T, member)           GM_FIELD(T, member, gm_reals, GM_FIELD_REAL), .list = true
 #define GM_STRINGS(T, member)         GM_FIELD(T, member, gm_strings, GM_FIELD_STRING), .list = true
+#define GM_FILES(T, member)           GM_FIELD(T, member, gm_strings, GM_FIELD_FILE), .list = true
 #define GM_SLOTS(T, member, of)       GM_FIELD(T, member, gm_objects, GM_FIELD_SLOT), .kind = &of, .list = true
 /* NOLINTEND(bugprone-macro-parentheses) */
 /* clang-format on */

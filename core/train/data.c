@@ -26,11 +26,17 @@ int gm_find_column(const gm_data_spec *spec, const char *name) {
     return -1;
 }
 
+const gm_column *gm_model_column(const gm_stage *stage, const char *name) {
+    const gm_data_spec *model = stage->options->model_spec;
+    int index = model ? gm_find_column(model, name) : -1;
+    return index < 0 ? NULL : &model->columns[index];
+}
+
 gm_type gm_feature_type(const int64_t *extents, int rank) {
-    static const char *const image[] = {"height", "width"};
+    static const char *const image[] = {"height", "width", "channels"};
     static const char *const other[GM_MAX_RANK] = {"feature", "feature_2", "feature_3", "feature_4", "feature_5"};
     gm_type type = {.dtype = GM_F32, .rank = rank};
-    for (int i = 0; i < rank; i++) type.axes[i] = (gm_axis){rank == 2 ? image[i] : other[i], extents[i]};
+    for (int i = 0; i < rank; i++) type.axes[i] = (gm_axis){rank == 2 || rank == 3 ? image[i] : other[i], extents[i]};
     return type;
 }
 
@@ -83,6 +89,21 @@ static bool type_fits(const gm_type *given, const gm_type *wanted) {
     return true;
 }
 
+static bool same_reals(gm_reals a, gm_reals b) {
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (a.items[i] != b.items[i]) return false;
+    return a.count == b.count;
+}
+
+static gm_status fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err) {
+    const gm_preparation *a = &given->preparation, *b = &wanted->preparation;
+    if (same_reals(a->mean, b->mean) && same_reals(a->deviation, b->deviation)) return GM_OK;
+    const char *fault = !a->mean.count   ? "is not normalized, but the training data's is"
+                        : !b->mean.count ? "is normalized, but the training data's is not"
+                                         : "is normalized by other numbers than the training data's";
+    return gm_fail(err, GM_E_SHAPE, "its %s %s; give both pipelines the same normalize", given->name, fault);
+}
+
 static gm_status fit_column(gm_column *given, const gm_column *wanted, gm_error *err) {
     if (!type_fits(&given->type, &wanted->type))
         return gm_fail(err, GM_E_SHAPE, "its %s is %s, but the model was built for %s", given->name,
@@ -93,7 +114,7 @@ static gm_status fit_column(gm_column *given, const gm_column *wanted, gm_error 
                        given->name, given->classes - 1, wanted->classes, wanted->classes - 1);
     given->classes = wanted->classes;
     given->vocabulary = wanted->vocabulary;
-    return GM_OK;
+    return fit_preparation(given, wanted, err);
 }
 
 static gm_status fit_model(gm_data_spec *spec, const gm_data_spec *model, gm_error *err) {
@@ -121,6 +142,10 @@ static gm_status open_stage(gm_stream *stream, const gm_object *object, gm_error
 static gm_status open_stages(gm_stream *stream, gm_objects pipeline, gm_error *err) {
     stream->stages = GM_NEW(&stream->pool, gm_stage, pipeline.count);
     if (!stream->stages) return gm_out_of_memory(err);
+    for (size_t i = 0; i < pipeline.count; i++) {
+        const gm_stage_methods *methods = pipeline.items[i]->component->methods;
+        if (methods->batch_size) stream->options.batch_size = methods->batch_size(pipeline.items[i]->self);
+    }
     for (size_t i = 0; i < pipeline.count; i++) GM_TRY(open_stage(stream, pipeline.items[i], err));
     if (!stream->options.model_spec) return GM_OK;
     gm_status status = fit_model(&last_stage(stream)->spec, stream->options.model_spec, err);

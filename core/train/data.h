@@ -15,13 +15,24 @@ typedef struct {
     int64_t unknown;        /* The id of text outside the vocabulary, or -1. */
 } gm_vocabulary;
 
+/* The `tokenizer` of a vocabulary that holds the names of classes. */
+#define GM_CLASS_NAMES "classes"
+
+/* What stages did to a column. Checkpoints store it, so that prediction can do the same to its inputs. */
+typedef struct {
+    int64_t uncropped[2]; /* The height and width that images were cropped from, or zeros. */
+    /* Values became (value - mean) / deviation. Each list has one item, or one for each place on the last axis. */
+    gm_reals mean, deviation;
+} gm_preparation;
+
 /* One part of an example. Models read the column "input", and learn to predict "target". */
 typedef struct {
     const char *name;
     gm_type type;                    /* Of one example: no batch axis. */
     int64_t classes;                 /* Ids run from 0 up to this. A target of -1 is padding, and is not counted. */
-    double low, high;                /* Bounds on real values, when low < high. */
-    const gm_vocabulary *vocabulary; /* When the ids stand for text. */
+    double low, high;                /* Bounds on real values before any preparation, when low < high. */
+    const gm_vocabulary *vocabulary; /* When the ids stand for text, or for classes with names. */
+    gm_preparation preparation;
 } gm_column;
 
 /* What data tells a model, so that users never repeat it. */
@@ -54,6 +65,7 @@ typedef struct {
      * fit it. For training data it is NULL. */
     const gm_data_spec *model_spec;
     const gm_listener *listener;
+    int64_t batch_size; /* The stream sets this, for sources that lay their examples out in rows. */
 } gm_data_options;
 
 extern const gm_kind gm_kind_data;

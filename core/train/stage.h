@@ -46,6 +46,8 @@ typedef struct {
     /* For stages that give batches: as gm_stream_seek and gm_stream_next. */
     gm_status (*seek)(gm_stage *stage, const gm_cursor *cursor, gm_error *err);
     gm_status (*next)(gm_stage *stage, gm_batch *batch, gm_error *err);
+    /* Optional, for the batcher: the examples in a full batch, before any stage is open. */
+    int64_t (*batch_size)(const void *self);
 } gm_stage_methods;
 
 static inline const gm_stage_methods *gm_methods_of(const gm_stage *stage) { return stage->object->component->methods; }
@@ -53,5 +55,9 @@ static inline const gm_stage_methods *gm_methods_of(const gm_stage *stage) { ret
 /* Makes room for the largest batch that the stage gives. */
 gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err);
 
-/* The type of an example of real values with these extents. The rank must be below GM_MAX_RANK. */
+/* The column that the model was built for, or NULL: always so for training data. */
+const gm_column *gm_model_column(const gm_stage *stage, const char *name);
+
+/* The type of an example of real values with these extents. Two or three are an image's: height, width and channels.
+ * The rank must be below GM_MAX_RANK. */
 gm_type gm_feature_type(const int64_t *extents, int rank);

@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/train/stage.h"
+#include "data/files/pixels.h"
 
 /* Deflate packs no more than this many bytes into one. */
 enum { BEST_PACKING = 1032 };
@@ -152,9 +153,8 @@ void gm_idx_features(const gm_idx_file *file, const unsigned char *example, floa
         return;
     }
     unsigned char sign = file->element == GM_IDX_I8 ? 0x80 : 0;
-    /* For every byte these two products give the same bits as a division by 255, which one product does not. */
 #pragma omp simd
-    for (int64_t i = 0; i < count; i++) features[i] = (float)((unsigned char)(example[i] ^ sign) * 3) * (1.0F / 765);
+    for (int64_t i = 0; i < count; i++) features[i] = gm_scale_byte(example[i] ^ sign);
 }
 
 gm_status gm_idx_check(const gm_idx_file *file, const unsigned char *example, int64_t index, double low, double high,

@@ -21,6 +21,8 @@ typedef struct {
     gm_batch room;
 } batch_state;
 
+static int64_t batch_size(const void *self) { return ((const batch *)self)->size; }
+
 static gm_status batch_open(gm_stage *stage, gm_error *err) {
     (void)err;
     const batch *self = stage->object->self;
@@ -71,5 +73,5 @@ const gm_component gm_batch_stage = {
     .size = sizeof(batch),
     .fields = batch_fields,
     .methods = &(const gm_stage_methods){GM_STAGE_BATCHER, sizeof(batch_state), .open = batch_open, .load = batch_load,
-                                         .seek = batch_seek, .next = batch_next},
+                                         .seek = batch_seek, .next = batch_next, .batch_size = batch_size},
 };

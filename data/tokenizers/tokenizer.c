@@ -6,7 +6,7 @@
 
 const gm_kind gm_kind_tokenizer = {.name = "tokenizer", .doc = "Cuts text into tokens, and chooses their vocabulary."};
 
-static gm_status pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
+gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
     size_t count = set->tokens.count;
     int64_t *offsets = GM_NEW(pool, int64_t, count + 1);
     if (!offsets) return gm_out_of_memory(err);
@@ -29,7 +29,7 @@ gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_token
     *vocabulary = (gm_vocabulary){.tokenizer = tokenizer->component->name, .unknown = -1};
     if (methods->unknown)
         vocabulary->unknown = gm_token_set_find(&chosen, (gm_span){methods->unknown, strlen(methods->unknown)});
-    gm_status status = fits ? pack_tokens(pool, &chosen, vocabulary, err) : gm_out_of_memory(err);
+    gm_status status = fits ? gm_pack_tokens(pool, &chosen, vocabulary, err) : gm_out_of_memory(err);
     gm_token_set_free(&chosen);
     return status;
 }

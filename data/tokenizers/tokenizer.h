@@ -18,6 +18,12 @@ typedef struct {
     bool (*choose)(const void *self, gm_token *seen, size_t count, gm_token_set *chosen);
 } gm_tokenizer_methods;
 
+/* Corpora such as WikiText spell their rare words this way already, and so share the token. */
+#define GM_UNKNOWN_WORD "<unk>"
+
+/* Gives the vocabulary the tokens of the set, in its order. */
+gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err);
+
 /* Makes the vocabulary of a text from the tokens in it. Afterwards `seen` is good only for freeing. */
 gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_token_set *seen, gm_vocabulary *vocabulary,
                              gm_error *err);

@@ -3,9 +3,6 @@
 
 #include "data/tokenizers/tokenizer.h"
 
-/* Corpora such as WikiText spell their rare words this way already, and so share the token. */
-#define UNKNOWN_WORD "<unk>"
-
 typedef struct {
     int64_t min_count, max_size;
 } words;
@@ -55,7 +52,7 @@ static int most_used_first(const void *a, const void *b) {
 
 static bool words_choose(const void *object, gm_token *seen, size_t count, gm_token_set *chosen) {
     const words *self = object;
-    if (!gm_token_set_add(chosen, (gm_span){UNKNOWN_WORD, sizeof UNKNOWN_WORD - 1})) return false;
+    if (!gm_token_set_add(chosen, (gm_span){GM_UNKNOWN_WORD, sizeof GM_UNKNOWN_WORD - 1})) return false;
     if (!gm_token_set_add(chosen, (gm_span){"\n", 1})) return false;
     qsort(seen, count, sizeof *seen, most_used_first);
     size_t limit = self->max_size > 0 ? (size_t)self->max_size : SIZE_MAX;
@@ -73,5 +70,5 @@ const gm_component gm_words = {
     .check = words_check,
     .methods =
         &(const gm_tokenizer_methods){
-            .unknown = UNKNOWN_WORD, .separator = " ", .split = words_split, .choose = words_choose},
+            .unknown = GM_UNKNOWN_WORD, .separator = " ", .split = words_split, .choose = words_choose},
 };

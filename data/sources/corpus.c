@@ -1,0 +1,146 @@
+/* Text as PyTorch's word-level language models read it. The tokens are cut into one run for each row of a batch
+ * ("batchify"), and the runs into windows ("segmentify"). Example i is window i / rows of run i % rows. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/config/tree.h"
+#include "data/tokenizers/token_file.h"
+
+extern const gm_component gm_words;
+
+typedef struct {
+    const char *file;
+    gm_strings dictionary;
+    int64_t length, vocabulary_size, vocabulary_multiple;
+} corpus;
+
+static const gm_field corpus_fields[] = {
+    {GM_FILE(corpus, file), .required = true, .doc = "A UTF-8 file of words between white space, plain or gzip."},
+    {GM_INT(corpus, length), .required = true, .range = "[1, 2147483647]", .doc = "Tokens in one example."},
+    {GM_FILES(corpus, dictionary),
+     .doc = "The files whose words make the vocabulary, numbered by first use; empty means file alone."},
+    {GM_INT(corpus, vocabulary_size), .range = "[0, 100000000]",
+     .doc = "If above 0, pads the vocabulary to this size."},
+    {GM_INT(corpus, vocabulary_multiple), .range = "[0, 1000000]",
+     .doc = "If above 0, then pads it by at least one more token, to a multiple of this."},
+    {0},
+};
+
+typedef struct {
+    gm_vocabulary own_vocabulary;
+    gm_token_set words;
+    gm_token_file file;
+    int64_t rows, row_size;
+} corpus_state;
+
+static gm_token_file token_file(const char *path) {
+    return (gm_token_file){path, gm_words.methods, .line_end = "<eos>"};
+}
+
+/* Reads the dictionary's files, and the source's own once, whether or not it is among them. */
+static gm_status gather_words(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    for (size_t i = 0; i < self->dictionary.count; i++) {
+        gm_token_file file = token_file(self->dictionary.items[i]);
+        GM_TRY(gm_blame(stage->object, "dictionary", gm_count_tokens(&file, &state->words, err), err));
+        if (strcmp(file.path, self->file) == 0) state->file = file;
+    }
+    if (state->file.total > 0) return GM_OK;
+    gm_token_set *seen = self->dictionary.count > 0 ? NULL : &state->words;
+    return gm_blame(stage->object, "file", gm_count_tokens(&state->file, seen, err), err);
+}
+
+/* A text without <unk> gets it as its first padding. The other padding tokens hold a space, so no word is one. */
+static gm_status make_vocabulary(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    int64_t words = (int64_t)state->words.tokens.count, size = GM_MAX(words, self->vocabulary_size);
+    if (self->vocabulary_multiple > 0) size = GM_ROUND_UP(size + 1, self->vocabulary_multiple);
+    gm_span unknown = {GM_UNKNOWN_WORD, sizeof GM_UNKNOWN_WORD - 1};
+    if (!gm_token_set_add(&state->words, unknown)) return gm_out_of_memory(err);
+    int64_t needed = (int64_t)state->words.tokens.count;
+    if (self->vocabulary_size > 0 && (self->vocabulary_size < words || size < needed))
+        return gm_fail(err, GM_E_CONFIG, "is %" PRId64 ", but the text has %" PRId64 " different tokens%s",
+                       self->vocabulary_size, words, needed > words ? ", and " GM_UNKNOWN_WORD " needs one more" : "");
+    for (int64_t id = needed; id < size; id++) {
+        gm_label padding = gm_format("<pad %" PRId64 ">", id);
+        if (!gm_token_set_add(&state->words, (gm_span){padding.text, strlen(padding.text)}))
+            return gm_out_of_memory(err);
+    }
+    state->own_vocabulary = (gm_vocabulary){gm_words.name, .unknown = gm_token_set_find(&state->words, unknown)};
+    return gm_pack_tokens(stage->pool, &state->words, &state->own_vocabulary, err);
+}
+
+static gm_status borrow_vocabulary(const gm_stage *stage, const gm_vocabulary **vocabulary, gm_error *err) {
+    GM_TRY(gm_borrow_vocabulary(stage, vocabulary, err));
+    if (strcmp((*vocabulary)->tokenizer, gm_words.name) == 0) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "it reads words, but the model's vocabulary is of %s; use text",
+                   (*vocabulary)->tokenizer);
+}
+
+/* Evaluation is one run with a padded last window, so it predicts every token but the first, in any batch size. */
+static gm_status count_windows(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    bool training = stage->options->training;
+    state->rows = training ? GM_MAX(stage->options->batch_size, 1) : 1;
+    state->row_size = state->file.total / state->rows;
+    int64_t targets = GM_MAX(state->row_size - 1, 0);
+    stage->spec.examples = state->rows * (training ? targets / self->length : GM_CEIL_DIV(targets, self->length));
+    if (stage->spec.examples > 0) return GM_OK;
+    gm_label need = training ? gm_format("a batch of %" PRId64 " rows of length %" PRId64 " needs %s", state->rows,
+                                         self->length, gm_show_count(state->rows * (self->length + 1)).text)
+                             : gm_format("one example needs 2");
+    return gm_fail(err, GM_E_DATA, "'%s' is too short: it has %s tokens, and %s", self->file,
+                   gm_show_count(state->file.total).text, need.text);
+}
+
+static gm_status corpus_open(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    const gm_vocabulary *vocabulary = &state->own_vocabulary;
+    state->file = token_file(self->file);
+    if (stage->options->model_spec) {
+        GM_TRY(gm_blame(stage->object, NULL, borrow_vocabulary(stage, &vocabulary, err), err));
+        GM_TRY(gm_blame(stage->object, "file", gm_count_tokens(&state->file, NULL, err), err));
+    } else {
+        GM_TRY(gather_words(stage, err));
+        GM_TRY(gm_blame(stage->object, "vocabulary_size", make_vocabulary(stage, err), err));
+        gm_token_set_free(&state->words);
+    }
+    gm_set_token_columns(&stage->spec, self->length, vocabulary);
+    return gm_blame(stage->object, "file", count_windows(stage, err), err);
+}
+
+static gm_status corpus_load(gm_stage *stage, gm_error *err) {
+    gm_token_file *file = &((corpus_state *)stage->state)->file;
+    return gm_blame(stage->object, "file", gm_load_tokens(file, stage, err), err);
+}
+
+static gm_status corpus_read(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err) {
+    (void)err;
+    const corpus_state *state = stage->state;
+    int64_t length = ((const corpus *)stage->object->self)->length;
+    for (int64_t i = 0; i < count; i++) {
+        int64_t start = picks[i].index % state->rows * state->row_size + picks[i].index / state->rows * length;
+        gm_read_window(&state->file, (gm_window){start, .length = length}, columns, i);
+    }
+    return GM_OK;
+}
+
+static void corpus_close(gm_stage *stage) {
+    corpus_state *state = stage->state;
+    gm_token_set_free(&state->words);
+    gm_token_file_close(&state->file);
+}
+
+const gm_component gm_corpus = {
+    .name = "corpus",
+    .doc = "Words as WikiText has them. Each row of a training batch continues the same row of the batch before.",
+    .kind = &gm_kind_data,
+    .size = sizeof(corpus),
+    .fields = corpus_fields,
+    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(corpus_state), .open = corpus_open,
+                                         .load = corpus_load, .read = corpus_read, .close = corpus_close},
+};
