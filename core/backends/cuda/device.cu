@@ -183,6 +183,8 @@ gm_status gm_cuda_module_open(const char *version, gm_device **device, gm_error 
                  .threads = 1,
                  .alignment = 256, /* As cudaMalloc's, so that cuBLAS picks the same kernel wherever a tensor lies. */
                  .runs_ahead = true,
+                 .links = NULL,
+                 .connect = NULL,
                  .free_bytes = free_bytes,
                  .allocate = allocate,
                  .release = release,
