@@ -89,7 +89,9 @@ static void check_greedy(gm_predictor *predictor, gm_engine *reference, const gm
 
 static void test_cached_decoding_equals_uncached(void **state) {
     (void)state;
-    const char *const variants[] = {"", "transformer.block = shared(block {})"};
+    const char *const variants[] = {
+        "", "transformer.block = shared(block {})",
+        "language_model.positions, language_model.width, attention.heads = 'sinusoidal', 9, 3"};
     const int64_t prompts[] = {LONGEST, 1, 7, CONTEXT};
     for (size_t v = 0; v < GM_COUNT(variants); v++) {
         gm_experiment *experiment;
