@@ -18,12 +18,13 @@ typedef struct gm_command gm_command;
 typedef struct {
     gm_pool pool; /* Freed when the command returns. */
     const gm_command *command;
-    gm_strings argv;      /* The whole command line. */
-    gm_strings operands;  /* Files, folders and names. */
-    gm_strings overrides; /* NAME=VALUE and NAME+=VALUE. */
-    gm_strings plugins;   /* The files of --plugin. They are loaded before the command runs. */
-    bool json, quiet;     /* Every command takes --json and --quiet. */
-    const char **values;  /* One for each flag of the command: NULL if absent, "" for a switch. */
+    gm_strings argv;            /* The whole command line. */
+    gm_strings operands;        /* Files, folders and names. */
+    gm_strings overrides;       /* NAME=VALUE and NAME+=VALUE. */
+    gm_strings plugins;         /* The files of --plugin. They are loaded before the command runs. */
+    bool json, quiet;           /* Every command takes --json and --quiet. */
+    bool names_output_dir, aes; /* --output_dir and --aes, of other tools' flags. */
+    const char **values;        /* One for each flag of the command: NULL if absent, "" for a switch. */
 } gm_arguments;
 
 struct gm_command {

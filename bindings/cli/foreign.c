@@ -5,7 +5,18 @@
 #include "bindings/cli/console.h"
 #include "core/base/text.h"
 
-enum { CONFIG_PATH, GIN_FILE, GIN_BINDINGS, GIN_DOT, GIN_SEARCH_PATHS, PARAMS_OVERRIDE, OUTPUT_DIR, MODEL_DIR, COUNT };
+enum {
+    CONFIG_PATH,
+    GIN_FILE,
+    GIN_BINDINGS,
+    GIN_DOT,
+    GIN_SEARCH_PATHS,
+    PARAMS_OVERRIDE,
+    OUTPUT_DIR,
+    MODEL_DIR,
+    AES,
+    COUNT
+};
 
 const gm_flag gm_foreign_flags[COUNT + 1] = {
     [CONFIG_PATH] = {"config_path", 0, "FILE", "A config, in Lua or Gin."},
@@ -16,11 +27,13 @@ const gm_flag gm_foreign_flags[COUNT + 1] = {
     [PARAMS_OVERRIDE] = {"params_override", 0, "TEXT", "Overrides as a.b=1,c=2, YAML, JSON, or the name of a file."},
     [OUTPUT_DIR] = {"output_dir", 0, "DIR", "The run's folder."},
     [MODEL_DIR] = {"model_dir", 0, "DIR", "The run's folder."},
+    [AES] = {"aes", 0, NULL, "Adaptive expert selection: each task's k comes from the checkpoint."},
 };
 
 /* Gives COUNT if the word is none. `rest` is what follows the name. */
 static int find_flag(const char *word, const char **rest) {
     if ((*rest = gm_after(word, "--gin."))) return GIN_DOT;
+    if (strcmp(word, "--noaes") == 0) word = "--aes=false";
     int flag = 0;
     for (; flag < COUNT; flag++) {
         *rest = gm_after(word, gm_format("--%s", gm_foreign_flags[flag].name).text);
@@ -56,6 +69,7 @@ static gm_status set_folder(gm_arguments *args, const char *name, const char *fo
 
 static gm_status take(gm_arguments *args, int flag, const char *value, gm_error *err) {
     const char *name = gm_foreign_flags[flag].name;
+    args->names_output_dir |= flag == OUTPUT_DIR;
     if (flag == OUTPUT_DIR || flag == MODEL_DIR) return set_folder(args, name, value, err);
     bool is_operand = (flag == CONFIG_PATH || flag == GIN_FILE) && gm_takes_configs(args->command);
     if (is_operand && flag == CONFIG_PATH) return add_word(&args->operands, value, err);
@@ -63,9 +77,20 @@ static gm_status take(gm_arguments *args, int flag, const char *value, gm_error 
                     gm_pool_format(&args->pool, "--%s=%s", name, value), err);
 }
 
+/* As Abseil reads a boolean flag. */
+static gm_status take_switch(const char *name, const char *rest, bool *value, gm_error *err) {
+    static const char *const forms[] = {"", "=true", "=t", "=1", "=false", "=f", "=0"};
+    for (size_t i = 0; i < GM_COUNT(forms); i++) {
+        *value = i < 4;
+        if (strcasecmp(rest, forms[i]) == 0) return GM_OK;
+    }
+    return gm_fail(err, GM_E_CONFIG, "--%s is '%s', but must be true or false", name, rest + 1);
+}
+
 gm_status gm_read_foreign_flag(gm_arguments *args, size_t *at, gm_error *err) {
     const char *word = args->argv.items[*at], *rest;
     int flag = find_flag(word, &rest);
+    if (flag == AES) return take_switch(gm_foreign_flags[flag].name, rest, &args->aes, err);
     if (flag == GIN_DOT)
         return strchr(rest, '=') ? add_word(&args->overrides, word, err)
                                  : gm_fail(err, GM_E_CONFIG, "'%s' has no value; write %s=VALUE", word, word);

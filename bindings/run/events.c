@@ -144,7 +144,7 @@ void gm_events_scalars(gm_text *records, double time, int64_t step, const char *
     const json_t *metric;
     json_object_foreach((json_t *)metrics, name, metric) {
         gm_text value = {0}, tag = {0};
-        gm_text_add(&tag, "%s/%s", split, name);
+        gm_text_add(&tag, "%s%s%s", split ? split : "", split ? "/" : "", name);
         put_message(&value, VALUE_TAG, tag);
         put_float(&value, VALUE_SCALAR, json_is_number(metric) ? (float)json_number_value(metric) : NAN);
         put_message(&summary, SUMMARY_VALUE, value);

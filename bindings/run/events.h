@@ -11,7 +11,7 @@
 void gm_events_begin(gm_text *records, double time);
 /* Each member of `values` becomes a hyperparameter: a number, a bool, or else text. */
 void gm_events_hyperparameters(gm_text *records, double time, const json_t *values);
-/* Each member of `metrics` becomes the scalar "SPLIT/NAME"; one that is no number is NaN. */
+/* Each member of `metrics` becomes the scalar "SPLIT/NAME", or "NAME" with no split; one that is no number is NaN. */
 void gm_events_scalars(gm_text *records, double time, int64_t step, const char *split, const json_t *metrics);
 void gm_events_end(gm_text *records, double time, bool success);
 

@@ -117,18 +117,24 @@ gm_status gm_folder_look(const char *path, gm_folder *folder, bool *has_writer, 
     return GM_OK;
 }
 
-static gm_status make_new_folder(gm_folder *folder, const char *name, gm_error *err) {
+gm_status gm_make_dated_folder(gm_pool *pool, const char *parent, const char *name, const char **made, gm_error *err) {
     gm_label moment = {{0}};
     struct tm now;
     if (localtime_r(&(time_t){time(NULL)}, &now)) strftime(moment.text, sizeof moment.text, "%Y%m%d-%H%M%S", &now);
-    GM_TRY(gm_make_folders("runs", err));
+    GM_TRY(gm_make_folders(parent, err));
     for (int number = 1;; number++) {
-        const char *path = gm_pool_format(&folder->pool, "runs/%s-%s%s", name, moment.text,
-                                          number > 1 ? gm_format("-%d", number).text : "");
+        const char *path = *made = gm_pool_format(pool, "%s/%s-%s%s", parent, name, moment.text,
+                                                  number > 1 ? gm_format("-%d", number).text : "");
         if (!path) return gm_out_of_memory(err);
-        if (mkdir(path, 0777) == 0) return set_paths(folder, path, err);
+        if (mkdir(path, 0777) == 0) return GM_OK;
         if (errno != EEXIST) return gm_fail(err, GM_E_IO, "cannot make the folder '%s': %s", path, strerror(errno));
     }
+}
+
+static gm_status make_new_folder(gm_folder *folder, const char *name, gm_error *err) {
+    const char *path;
+    GM_TRY(gm_make_dated_folder(&folder->pool, "runs", name, &path, err));
+    return set_paths(folder, path, err);
 }
 
 gm_status gm_folder_claim(gm_folder *folder, const char *name, gm_error *err) {

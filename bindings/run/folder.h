@@ -25,6 +25,9 @@ gm_status gm_folder_look(const char *path, gm_folder *folder, bool *has_writer, 
 gm_status gm_folder_claim(gm_folder *folder, const char *name, gm_error *err);
 void gm_folder_close(gm_folder *folder);
 
+/* Makes PARENT/NAME-DATE-TIME, with a number after it if that is taken. */
+gm_status gm_make_dated_folder(gm_pool *pool, const char *parent, const char *name, const char **made, gm_error *err);
+
 /* Writes run.json, and releases `record`. That file is what makes a folder a run, so it must be the first. */
 gm_status gm_folder_write_record(const gm_folder *folder, json_t *record, gm_error *err);
 /* Writes config.lua and sources/, and makes checkpoints/. */

@@ -126,13 +126,31 @@ gm_status gm_tensorboard_open(gm_folder *folder, const gm_experiment *experiment
     return status;
 }
 
+gm_status gm_tensorboard_open_beside(gm_pool *pool, const char *run, const char *name, gm_tensorboard *board,
+                                     gm_error *err) {
+    const char *parent = gm_pool_format(pool, "%s/tensorboard", run), *home;
+    GM_TRY(parent ? gm_make_dated_folder(pool, parent, name, &home, err) : gm_out_of_memory(err));
+    const char *path = file_path(pool, home, (long long)now());
+    if (!path) return gm_out_of_memory(err);
+    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    if (file < 0) return fail_on("write", path, err);
+    *board = (gm_tensorboard){path, file};
+    gm_text records = {0};
+    gm_events_begin(&records, now());
+    return write_records(board, &records, err);
+}
+
+gm_status gm_tensorboard_add(const gm_tensorboard *board, const char *split, int64_t step, json_t *scalars,
+                             gm_error *err) {
+    gm_text records = {.failed = !scalars};
+    gm_events_scalars(&records, now(), step, split, scalars);
+    json_decref(scalars);
+    return write_records(board, &records, err);
+}
+
 gm_status gm_tensorboard_append(const gm_tensorboard *board, const char *split, const gm_record *record,
                                 gm_error *err) {
-    json_t *metrics = gm_metrics_to_json(&record->metrics);
-    gm_text records = {.failed = !metrics};
-    gm_events_scalars(&records, now(), record->step, split, metrics);
-    json_decref(metrics);
-    return write_records(board, &records, err);
+    return gm_tensorboard_add(board, split, record->step, gm_metrics_to_json(&record->metrics), err);
 }
 
 gm_status gm_tensorboard_end(const gm_tensorboard *board, gm_outcome outcome, gm_error *err) {

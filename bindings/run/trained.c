@@ -52,19 +52,31 @@ gm_status gm_trained_open(const char *path, gm_strings overrides, const gm_liste
     return GM_OK;
 }
 
+const char *const gm_weights_names[] = {[GM_WEIGHTS_LIVE] = "live", [GM_WEIGHTS_AVERAGED] = "averaged"};
+
+static gm_status choose_weights(gm_trained *trained, gm_error *err) {
+    gm_weights asked = trained->options.weights;
+    bool wanted = asked ? asked == GM_WEIGHTS_AVERAGED : trained->train->moving_average > 0;
+    trained->averaged = wanted && gm_has_moving_average(trained->checkpoint);
+    if (asked && wanted && !trained->averaged)
+        return gm_fail(err, GM_E_CONFIG, "'%s' has no averaged weights: it was trained without train.moving_average",
+                       gm_checkpoint_path(trained->checkpoint));
+    if (asked || !wanted) return GM_OK;
+    if (trained->averaged)
+        gm_tell(trained->listener, GM_NOTE,
+                "using the moving average of the weights; train.moving_average=0 gives the live ones");
+    else
+        gm_tell(trained->listener, GM_WARNING, "the checkpoint has no moving average, so the live weights are used");
+    return GM_OK;
+}
+
 static gm_status load(gm_trained *trained, int64_t eval_batch_size, gm_error *err) {
+    GM_TRY(choose_weights(trained, err));
     gm_learner_options options =
         gm_model_options(gm_experiment_train(trained->experiment), trained->spec, eval_batch_size, trained->listener);
     GM_TRY(gm_learner_open(&options, &trained->learner, err));
     GM_TRY(gm_check_parameters(trained->checkpoint, trained->learner, err));
     GM_TRY(gm_learner_allocate(trained->learner, err));
-    bool wanted = trained->train->moving_average > 0;
-    trained->averaged = wanted && gm_has_moving_average(trained->checkpoint);
-    if (trained->averaged)
-        gm_tell(trained->listener, GM_NOTE,
-                "using the moving average of the weights; train.moving_average=0 gives the live ones");
-    else if (wanted)
-        gm_tell(trained->listener, GM_WARNING, "the checkpoint has no moving average, so the live weights are used");
     return gm_restore(trained->checkpoint, trained->learner, trained->averaged, trained->listener, err);
 }
 

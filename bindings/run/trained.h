@@ -5,6 +5,15 @@
 #include "checkpoints/checkpoint.h"
 #include "core/train/train.h"
 
+/* By default, the moving average if train.moving_average asks for one. */
+typedef enum { GM_WEIGHTS_DEFAULT, GM_WEIGHTS_LIVE, GM_WEIGHTS_AVERAGED } gm_weights;
+extern const char *const gm_weights_names[];
+
+typedef struct {
+    gm_weights weights;
+    bool aes; /* Each task's k comes from the checkpoint, not from the config. */
+} gm_load_options;
+
 typedef struct {
     gm_checkpoint *checkpoint;
     gm_experiment *experiment; /* The stored one, with the overrides. */
@@ -12,6 +21,7 @@ typedef struct {
     const gm_data_spec *spec; /* Of the training data, with its vocabularies. */
     int64_t step;
     const gm_listener *listener;
+    gm_load_options options; /* Zeroed by opening; may be set before loading. */
 
     /* Set by gm_trained_load. */
     gm_learner *learner;
@@ -22,7 +32,7 @@ typedef struct {
  * Changes nothing on disk. Call gm_trained_close after a failure too. */
 gm_status gm_trained_open(const char *path, gm_strings overrides, const gm_listener *listener, gm_trained *trained,
                           gm_error *err);
-/* Makes the learner and fills in its weights: their moving average if there is one, and then tells the listener.
+/* Makes the learner and fills in its weights, and tells the listener if those are averaged by default.
  * `eval_batch_size` is 0 when the learner will only predict. */
 gm_status gm_trained_load(gm_trained *trained, int64_t eval_batch_size, gm_error *err);
 /* Loads, and makes one pass over train.eval_data. The metrics' names last until the next load. */
