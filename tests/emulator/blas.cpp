@@ -111,3 +111,19 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa, 
             [a, b, c, scale = *(const float *)alpha, keep = *(const float *)beta] { multiply(scale, a, b, keep, c); });
     return CUBLAS_STATUS_SUCCESS;
 }
+
+cublasStatus_t cublasGemmStridedBatchedEx_64(cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t transb,
+                                             int64_t m, int64_t n, int64_t k, const void *alpha, const void *A,
+                                             cudaDataType Atype, int64_t lda, long long strideA, const void *B,
+                                             cudaDataType Btype, int64_t ldb, long long strideB, const void *beta,
+                                             void *C, cudaDataType Ctype, int64_t ldc, long long strideC,
+                                             int64_t batchCount, cublasComputeType_t computeType,
+                                             cublasGemmAlgo_t algo) {
+    cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
+    int64_t size = Atype == CUDA_R_32F ? 4 : 2;
+    for (int64_t i = first_of(batchCount); i < batchCount && status == CUBLAS_STATUS_SUCCESS; i++)
+        status = cublasGemmEx_64(handle, transa, transb, m, n, k, alpha, (const char *)A + i * strideA * size, Atype,
+                                 lda, (const char *)B + i * strideB * size, Btype, ldb, beta, (float *)C + i * strideC,
+                                 Ctype, ldc, computeType, algo);
+    return status;
+}

@@ -1,19 +1,12 @@
+#include "core/backends/cuda/product.cuh"
 #include "core/backends/cuda/sum_rows.cuh"
 #include "core/ops/activation/cuda.cuh"
 #include "core/ops/dense/op.h"
 #include "core/ops/dropout/cuda.cuh"
 
-/* The one call of cuBLAS. It is column-major, and a row-major matrix reads there as its transpose, so it is asked for
- * c' = b' a'. Sums are float32 whatever the factors are, and 16-bit factors go to the tensor cores by themselves. */
 static void multiply(gm_queue *queue, const gm_call *call, gm_dense_product p) {
-    const float one = 1, zero = 0;
-    gm_dtype dtype = p.a.type->dtype;
-    cudaDataType factors = dtype == GM_BF16 ? CUDA_R_16BF : dtype == GM_F16 ? CUDA_R_16F : CUDA_R_32F;
-    bool tf32 = ((const gm_dense_attrs *)call->attrs)->tf32;
-    GM_CUDA(queue, cublasGemmEx_64, queue->blas, p.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N,
-            p.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N, p.n, p.m, p.k, &one, p.b.data, factors,
-            p.b_transposed ? p.k : p.n, p.a.data, factors, p.a_transposed ? p.m : p.k, &zero, call->out[0].data,
-            CUDA_R_32F, p.n, tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT);
+    gm_cuda_multiply(queue, {p.a.data, p.b.data, gm_floats(call->out[0]), p.m, p.n, p.k, p.a_transposed, p.b_transposed,
+                             p.a.type->dtype, ((const gm_dense_attrs *)call->attrs)->tf32});
 }
 
 static __global__ void finish(gm_extent extent, gm_dense_attrs attrs, int64_t rows_per_example, const float *bias,

@@ -1,0 +1,152 @@
+#include "core/ops/convolution/op.h"
+
+#include <inttypes.h>
+
+#include "core/ops/arithmetic/op.h"
+#include "core/ops/cast/op.h"
+#include "core/ops/dense/op.h"
+#include "core/ops/gradient.h"
+
+static gm_volume volume_of(const gm_type *images) {
+    return (gm_volume){images->axes[1].size, images->axes[2].size, images->axes[3].size};
+}
+
+gm_convolution_sizes gm_sizes_of_convolution(const gm_call *call) {
+    const gm_convolution_attrs *attrs = call->attrs;
+    const gm_type *x = call->in[0].type, *weight = call->in[1].type, *y = call->out[0].type;
+    if (call->op == &gm_op_convolution_back_input) x = call->out[0].type, y = call->in[0].type;
+    if (call->op == &gm_op_convolution_back_weight) weight = call->out[0].type, y = call->in[1].type;
+    return (gm_convolution_sizes){x->axes[0].size, weight->axes[0].size, weight->axes[1].size, attrs->stride,
+                                  attrs->padding,  volume_of(x),         volume_of(y)};
+}
+
+int64_t gm_convolution_parts(const gm_call *call) {
+    const int64_t least_pixels = 512, shares_for_balance = 4;
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    int64_t blocks = GM_CEIL_DIV(n.x.depth, GM_KERNEL_BLOCK) * GM_CEIL_DIV(n.y.depth, GM_KERNEL_BLOCK);
+    if (call->op != &gm_op_convolution_back_weight || blocks % call->threads == 0) return 1;
+    int64_t wanted = GM_MIN(call->threads, GM_CEIL_DIV(shares_for_balance * call->threads, blocks));
+    return GM_MIN(wanted, GM_CEIL_DIV(n.batch * n.y.height * n.y.width, least_pixels));
+}
+
+int64_t gm_convolution_packed_floats(const gm_call *call) {
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    bool reversed = call->op == &gm_op_convolution_back_input;
+    int64_t from = reversed ? n.y.depth : n.x.depth, to = reversed ? n.x.depth : n.y.depth;
+    return gm_convolution_parts(call) * n.kernel_height * n.kernel_width * from * GM_ROUND_UP(to, GM_KERNEL_BLOCK);
+}
+
+static int64_t convolution_scratch(const gm_call *call) {
+    int64_t floats = gm_convolution_packed_floats(call);
+    if (call->in[0].type->dtype != GM_F32) floats += gm_elements(call->in[0].type) + gm_elements(call->in[1].type);
+    return floats * (int64_t)sizeof(float);
+}
+
+static double convolution_flops(const gm_call *call) {
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    return 2.0 * (double)(n.batch * n.y.height * n.y.width * n.y.depth) *
+           (double)(n.kernel_height * n.kernel_width * n.x.depth);
+}
+
+static gm_status convolution_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    const gm_convolution_attrs *attrs = call->attrs;
+    const gm_type *x = call->in[0].type, *weight = call->in[1].type;
+    if (x->dtype == GM_I32 || x->rank != 4)
+        return gm_fail(err, GM_E_SHAPE, "the input is %s, but should be real images [batch, height, width, channels]",
+                       gm_show_type(x).text);
+    if (weight->dtype != x->dtype || weight->rank != 4 || weight->axes[2].size != gm_columns(x))
+        return gm_fail(err, GM_E_SHAPE,
+                       "the kernel is %s, but for %s it should be [height, width, %" PRId64 ", features]",
+                       gm_show_type(weight).text, gm_show_type(x).text, gm_columns(x));
+    out[0] = gm_with_dtype(x, GM_F32);
+    out[0].axes[3] = weight->axes[3];
+    for (int i = 0; i < 2; i++) {
+        int64_t room = x->axes[i + 1].size + 2 * attrs->padding - weight->axes[i].size;
+        if (room < 0)
+            return gm_fail(err, GM_E_SHAPE,
+                           "a kernel of %" PRId64 " by %" PRId64 " does not fit in %s with a padding of %" PRId64,
+                           weight->axes[0].size, weight->axes[1].size, gm_show_type(x).text, attrs->padding);
+        out[0].axes[i + 1].size = room / attrs->stride + 1;
+    }
+    out[1] = out[0];
+    return gm_expect(call->in[2], "the bias", GM_TYPE(GM_F32, weight->axes[3]), err);
+}
+
+static void convolution_grad(gm_tape *tape, const gm_node *node) {
+    gm_graph *g = gm_tape_graph(tape);
+    gm_convolution_attrs attrs = *(const gm_convolution_attrs *)node->attrs;
+    gm_val x = node->in[0], weight = node->in[1], dz = gm_grad_of(tape, node->out[0]);
+    gm_type images = gm_type_of(g, x), kernel = gm_type_of(g, weight);
+    if (attrs.activation != GM_IDENTITY) dz = gm_multiply(g, dz, node->out[1]);
+    gm_add_grad(tape, node->in[2], gm_emit(g, &gm_op_sum_rows, GM_IN(dz), NULL).out[0]);
+    dz = gm_round_to(g, dz, images.dtype);
+
+    attrs = (gm_convolution_attrs){attrs.stride, attrs.padding, attrs.tf32, .area = {kernel.axes[0], kernel.axes[1]}};
+    gm_add_grad(tape, weight, gm_emit(g, &gm_op_convolution_back_weight, GM_IN(x, dz), &attrs).out[0]);
+    attrs.area[0] = images.axes[1];
+    attrs.area[1] = images.axes[2];
+    gm_add_grad(tape, x, gm_emit(g, &gm_op_convolution_back_input, GM_IN(dz, weight), &attrs).out[0]);
+}
+
+static bool convolution_absorb(gm_node *node, const gm_node *reader) {
+    gm_convolution_attrs *attrs = node->attrs;
+    if (reader->op != &gm_op_activate || attrs->activation != GM_IDENTITY) return false;
+    attrs->activation = *(const gm_activation *)reader->attrs;
+    return true;
+}
+
+const gm_op gm_op_convolution = {.name = "convolution",
+                                 .inputs = 3,
+                                 .outputs = 2,
+                                 .attrs_size = sizeof(gm_convolution_attrs),
+                                 .optional_inputs = GM_BIT(2),
+                                 .optional_outputs = GM_BIT(1),
+                                 .infer = convolution_infer,
+                                 .grad = convolution_grad,
+                                 .absorb = convolution_absorb,
+                                 .flops = convolution_flops,
+                                 .scratch = convolution_scratch,
+                                 .axes = "b___,___f,f->b__f,b__f",
+                                 GM_KERNELS(convolution)};
+
+gm_val gm_convolve(gm_graph *g, gm_val x, gm_val weight, gm_val bias, int64_t stride, int64_t padding) {
+    gm_precision precision = gm_pass_of(g)->precision;
+    gm_convolution_attrs attrs = {stride, padding, .tf32 = precision == GM_PRECISION_TF32};
+    x = gm_round_to(g, x, gm_factor_dtype(precision));
+    return gm_emit(g, &gm_op_convolution, GM_IN(x, gm_round_to(g, weight, gm_factor_dtype(precision)), bias), &attrs)
+        .out[0];
+}
+
+static gm_status back_input_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    (void)err;
+    const gm_axis *area = ((const gm_convolution_attrs *)call->attrs)->area;
+    out[0] = GM_TYPE(GM_F32, call->in[0].type->axes[0], area[0], area[1], call->in[1].type->axes[2]);
+    return GM_OK;
+}
+
+const gm_op gm_op_convolution_back_input = {.name = "convolution_back_input",
+                                            .inputs = 2,
+                                            .outputs = 1,
+                                            .attrs_size = sizeof(gm_convolution_attrs),
+                                            .infer = back_input_infer,
+                                            .flops = convolution_flops,
+                                            .scratch = convolution_scratch,
+                                            .axes = "b__f,__cf->b__c",
+                                            GM_KERNELS(convolution_back_input)};
+
+static gm_status back_weight_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    (void)err;
+    const gm_axis *area = ((const gm_convolution_attrs *)call->attrs)->area;
+    out[0] = GM_TYPE(GM_F32, area[0], area[1], call->in[0].type->axes[3], call->in[1].type->axes[3]);
+    return GM_OK;
+}
+
+const gm_op gm_op_convolution_back_weight = {.name = "convolution_back_weight",
+                                             .inputs = 2,
+                                             .outputs = 1,
+                                             .attrs_size = sizeof(gm_convolution_attrs),
+                                             .infer = back_weight_infer,
+                                             .flops = convolution_flops,
+                                             .scratch = convolution_scratch,
+                                             .axes = "b__c,b__f->__cf",
+                                             GM_KERNELS(convolution_back_weight)};
