@@ -1,7 +1,7 @@
 #include "models/components.h"
 
 #include "models/decoding/decoder.h"
-#include "models/layers/layer.h"
+#include "models/layers/images.h"
 #include "models/losses/loss.h"
 #include "models/models.h"
 
@@ -9,6 +9,13 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_language_model,
                                                    &gm_output_sum,
                                                    &gm_vision_transformer,
+                                                   &gm_patch_embedding,
+                                                   &gm_vgg,
+                                                   &gm_conv,
+                                                   &gm_max_pool,
+                                                   &gm_average_pool,
+                                                   &gm_adaptive_average_pool,
+                                                   &gm_sequential,
                                                    &gm_mlp,
                                                    &gm_transformer,
                                                    &gm_block,

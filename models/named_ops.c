@@ -3,13 +3,17 @@
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/attention/op.h"
 #include "core/ops/axes/op.h"
+#include "core/ops/convolution/op.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/ops/dense/op.h"
 #include "core/ops/elementwise/op.h"
 #include "core/ops/embedding/op.h"
+#include "core/ops/matmul/op.h"
 #include "core/ops/norm/op.h"
+#include "core/ops/pool/op.h"
 #include "core/ops/rotary/op.h"
-#include "models/layers/layer.h"
+#include "core/ops/transpose/op.h"
+#include "models/layers/images.h"
 #include "models/losses/loss.h"
 
 static gm_val operate(gm_op_use *u) { return gm_broadcast(u->g, u->in[0], (gm_operator)u->variant, u->in[1]); }
@@ -26,10 +30,10 @@ static gm_val constant(gm_op_use *u) { return gm_fill(u->g, GM_SCALAR(GM_F32), (
 
 static gm_val stop_gradient(gm_op_use *u) { return gm_stop_gradient(u->g, u->in[0]); }
 
-/* Users count axes from 1, or back from -1, and it is always the first option. */
-static int chosen_axis(gm_op_use *u) {
+/* Users count axes from 1, or back from -1. */
+static int chosen_axis(gm_op_use *u, int option) {
     gm_type type = gm_type_of(u->g, u->in[0]);
-    int given = (int)u->options[0], axis = given < 0 ? type.rank + given : given - 1;
+    int given = (int)u->options[option], axis = given < 0 ? type.rank + given : given - 1;
     if (axis >= 0 && axis < type.rank) return axis;
     gm_graph_fail(u->g, GM_E_SHAPE, "%s has no axis %d", gm_show_type(&type).text, given);
     return 0;
@@ -39,7 +43,7 @@ static int chosen_axis(gm_op_use *u) {
 static gm_val sum(gm_op_use *u) {
     gm_type whole = gm_type_of(u->g, u->in[0]), left = whole;
     bool all = u->options[0] == 0, keep = u->options[1] != 0;
-    int axis = all ? -1 : chosen_axis(u);
+    int axis = all ? -1 : chosen_axis(u, 0);
     left.rank = 0;
     for (int i = 0; i < whole.rank; i++) {
         bool summed = all || i == axis;
@@ -53,7 +57,7 @@ static gm_val softmax(gm_op_use *u) { return gm_softmax_of(u->g, u->in[0], u->va
 
 static gm_val slice(gm_op_use *u) {
     gm_type type = gm_type_of(u->g, u->in[0]);
-    int axis = chosen_axis(u);
+    int axis = chosen_axis(u, 0);
     int64_t size = type.axes[axis].size, from = (int64_t)u->options[1], to = (int64_t)u->options[2];
     int64_t first = from < 0 ? size + from : from - 1, end = to < 0 ? size + to + 1 : to;
     if (first < 0 || first >= end || end > size)
@@ -62,7 +66,12 @@ static gm_val slice(gm_op_use *u) {
     return gm_slice(u->g, u->in[0], (gm_slice_attrs){axis, first, end - first});
 }
 
-static gm_val concat(gm_op_use *u) { return gm_concat(u->g, u->in[0], u->in[1], chosen_axis(u)); }
+static gm_val concat(gm_op_use *u) { return gm_concat(u->g, u->in[0], u->in[1], chosen_axis(u, 0)); }
+
+static gm_val transpose(gm_op_use *u) {
+    int first = chosen_axis(u, 0);
+    return gm_transpose(u->g, u->in[0], first, chosen_axis(u, 1));
+}
 
 static gm_val pick(gm_op_use *u) { return gm_pick(u->g, u->in[0], u->in[1]); }
 
@@ -88,6 +97,23 @@ static gm_val positions(gm_op_use *u) {
 
 static gm_val dense(gm_op_use *u) {
     return (u->options[0] != 0 ? gm_dense_transposed : gm_dense)(u->g, u->in[0], u->in[1], u->in[2]);
+}
+
+static gm_val matmul(gm_op_use *u) { return gm_matmul(u->g, u->in[0], u->in[1]); }
+
+static gm_val conv(gm_op_use *u) {
+    return gm_convolve(u->g, gm_as_images(u->g, u->in[0]), u->in[1], u->in[2], (int64_t)u->options[0],
+                       (int64_t)u->options[1]);
+}
+
+/* The variant says whether to take the mean. */
+static gm_val pool(gm_op_use *u) {
+    gm_windows windows = {(int64_t)u->options[0], (int64_t)u->options[1], (int64_t)u->options[2]};
+    return (u->variant ? gm_pool_mean : gm_pool_largest)(u->g, gm_as_images(u->g, u->in[0]), windows);
+}
+
+static gm_val pool_to_size(gm_op_use *u) {
+    return gm_pool_to_size(u->g, gm_as_images(u->g, u->in[0]), (int64_t)u->options[0], (int64_t)u->options[1]);
 }
 
 /* The variant says whether to centre. */
@@ -124,6 +150,8 @@ static gm_val cross_entropy(gm_op_use *u) {
 #define PLACE(label, usual)           WHOLE(label, "[-1e15, 1e15]", .def.i = (usual))
 #define AXIS(usual)                   WHOLE("axis", "[-6, 6]", .def.i = (usual))
 #define EPSILON                       REAL("epsilon", "[1e-37, inf)", .def.r = 1e-5)
+#define PIXELS(label, least, usual)   WHOLE(label, "[" #least ", 10000]", .def.i = (usual))
+#define WINDOWS                       {PIXELS("size", 1, 2), PIXELS("stride", 0, 0), PIXELS("padding", 0, 0)}
 #define NONE                          {{0}}
 
 const gm_named_op gm_named_ops[] = {
@@ -157,6 +185,8 @@ const gm_named_op gm_named_ops[] = {
     {"slice", {"x"}, {AXIS(-1), PLACE("from", 1), PLACE("to", -1)},
      "Part of an axis, both ends included. Places count from 1, or back from -1.", slice, 0},
     {"concat", {"a", "b"}, {AXIS(-1)}, "a, then b, along an axis.", concat, 0},
+    {"transpose", {"x"}, {AXIS(-1), WHOLE("other_axis", "[-6, 6]", .def.i = -2)},
+     "x with two axes in each other's place.", transpose, 0},
     {"pick", {"x", "ids"}, NONE, "From each vector along the last axis, the element of its id; 0 for padding.", pick, 0},
     {"one_hot", {"ids"}, {COUNT("classes")}, "Vectors with 1 in the place of each id; zeros for padding.", one_hot, 0},
     {"mask", {"ids"}, NONE, "1 for each id, and 0 for padding.", mask, 0},
@@ -166,6 +196,13 @@ const gm_named_op gm_named_ops[] = {
      "Ids [batch, length] that count along the sequences from 0, or in decoding from the tokens so far.", positions, 0},
     {"dense", {"x", "weight", "bias?"}, {FLAG("transposed")},
      "x times a matrix [in, out], or if transposed [out, in], along the last axis.", dense, 0},
+    {"matmul", {"a", "b"}, NONE, "[..., m, k] times [..., k, n]: one product for each place of the first axes.", matmul, 0},
+    {"conv", {"x", "weight", "bias?"}, {PIXELS("stride", 1, 1), PIXELS("padding", 0, 0)},
+     "Convolves images [batch, height, width, in] with a kernel [height, width, in, out].", conv, 0},
+    {"max_pool", {"x"}, WINDOWS, "The largest value in each window of an image. A stride of 0 is the size.", pool, false},
+    {"average_pool", {"x"}, WINDOWS, "As max_pool, but the mean, in which the padding counts as zeros.", pool, true},
+    {"adaptive_average_pool", {"x"}, {PIXELS("height", 1, 1), PIXELS("width", 1, 1)},
+     "Averages images of any size to a given one.", pool_to_size, 0},
     {"layer_norm", {"x", "gain?", "bias?"}, {EPSILON},
      "Gives each vector along the last axis mean 0 and variance 1.", normalize, true},
     {"rms_norm", {"x", "gain?", "bias?"}, {EPSILON},

@@ -1,6 +1,7 @@
 #include "models/layers/layer.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/config/tree.h"
 #include "core/ops/dense/op.h"
@@ -28,6 +29,10 @@ gm_val gm_apply(gm_graph *g, const char *name, const gm_object *layer, gm_val x)
 gm_axis gm_last_axis(const gm_graph *g, gm_val x) {
     gm_type type = gm_type_of(g, x);
     return type.rank ? type.axes[type.rank - 1] : (gm_axis){"features", 1};
+}
+
+gm_axis gm_next_features(const gm_graph *g, gm_val x, int64_t size) {
+    return (gm_axis){strcmp(gm_last_axis(g, x).name, "mlp") == 0 ? "embed" : "mlp", size};
 }
 
 gm_val gm_linear_with(gm_graph *g, const char *name, gm_val x, gm_axis features, gm_linear_options options) {

@@ -28,8 +28,11 @@ gm_val gm_linear(gm_graph *g, const char *name, gm_val x, gm_axis features, bool
 gm_val gm_self_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, int64_t heads, double dropout);
 
 gm_axis gm_last_axis(const gm_graph *g, gm_val x);
+/* The axis for a layer's output in a chain of layers: "mlp" and "embed" by turns. A tensor cannot have one axis name
+ * twice, and taking turns also lets a mesh split each pair of layers. */
+gm_axis gm_next_features(const gm_graph *g, gm_val x, int64_t size);
 /* Joins all axes after the first `kept` into one. */
 gm_val gm_flatten(gm_graph *g, gm_val x, int kept);
 
 extern const gm_component gm_mlp, gm_feed_forward, gm_attention, gm_layer_norm, gm_rms_norm, gm_block, gm_transformer;
-extern const gm_component gm_vision_transformer;
+extern const gm_component gm_sequential, gm_vision_transformer;

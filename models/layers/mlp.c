@@ -26,9 +26,7 @@ static gm_val mlp_apply(const void *self, gm_graph *g, gm_val x) {
     bool is_sequence = type.rank > 2 && strcmp(type.axes[1].name, "length") == 0;
     x = gm_flatten(g, x, is_sequence ? 2 : 1);
     for (size_t i = 0; i < m->hidden.count; i++) {
-        /* A tensor cannot have one axis name twice. Taking turns also lets a mesh split each pair of layers. */
-        gm_axis features = {strcmp(gm_last_axis(g, x).name, "mlp") == 0 ? "embed" : "mlp", m->hidden.items[i]};
-        x = gm_linear_with(g, gm_format("%zu", i + 1).text, x, features,
+        x = gm_linear_with(g, gm_format("%zu", i + 1).text, x, gm_next_features(g, x, m->hidden.items[i]),
                            (gm_linear_options){m->bias, m->init, m->bias_init});
         x = gm_dropout(g, gm_activate(g, x, m->activation), m->dropout);
     }

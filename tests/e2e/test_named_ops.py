@@ -37,9 +37,25 @@ def rms_norm(x, epsilon):
     return x / np.sqrt((x * x).mean(-1, keepdims=True) + epsilon)
 
 
+def windows(x, size, stride, padding, border=0):
+    """Of x as images [2, 6, 4, 4]: [batch, row, column, channel, row in the window, column in the window]."""
+    padded = np.pad(x.reshape(2, 6, 4, 4), [(0, 0), (padding,) * 2, (padding,) * 2, (0, 0)], constant_values=border)
+    return np.lib.stride_tricks.sliding_window_view(padded, (size, size), (1, 2))[:, ::stride, ::stride]
+
+
+def conv(x, w, stride, padding):
+    return np.einsum("bhwcij,ijcf->bhwf", windows(x, 2, stride, padding), w.reshape(2, 2, 4, 4))
+
+
+def adaptive_means(whole, count):
+    spans = [range(i * whole // count, math.ceil((i + 1) * whole / count)) for i in range(count)]
+    return np.array([[(at in span) / len(span) for at in range(whole)] for span in spans])
+
+
 POSITIONS = np.arange(12)[None].repeat(2, 0)
 
 # x is [2, 12, 8], v is [8] and w is [8, 8]; `ids` count along the sequences, and so pass the end of x's vectors.
+# `images` and `kernel` are x and w under other axes.
 CASES = {
     "ops.add(x, v) - ops.subtract(v, x) * ops.multiply(x, 2)": lambda x, v, w: x + v - (v - x) * x * 2,
     "ops.divide(x, v * v + 1) + 3 / (1 + x * x) - (2 - x) / 4": lambda x, v, w: (
@@ -65,6 +81,16 @@ CASES = {
     "ops.mask(ids) + ops.to_real(ops.positions(x))": lambda x, v, w: 1 + POSITIONS,
     "ops.embed(w, ids)": lambda x, v, w: (np.eye(12, 8) @ w)[POSITIONS],
     "ops.dense(x, w, v) + ops.dense(x, w, { transposed = true })": lambda x, v, w: x @ w + v + x @ w.T,
+    "ops.matmul(x, ops.transpose(x))": lambda x, v, w: x @ x.transpose(0, 2, 1),
+    "ops.transpose(x, { axis = 1, other_axis = 'embed' })": lambda x, v, w: x.T,
+    "ops.conv(images, kernel, ops.slice(v, { to = 4 }))": lambda x, v, w: conv(x, w, 1, 0) + v[:4],
+    "ops.conv(images, kernel, { stride = 3, padding = 2 })": lambda x, v, w: conv(x, w, 3, 2),
+    "ops.max_pool(x)": lambda x, v, w: x.reshape(2, 6, 2, 4, 2, 1).max((2, 4)),
+    "ops.max_pool(images, { size = 3, stride = 2, padding = 1 })": lambda x, v, w: windows(x, 3, 2, 1, -9).max((4, 5)),
+    "ops.average_pool(images, { size = 3, padding = 1 })": lambda x, v, w: windows(x, 3, 3, 1).mean((4, 5)),
+    "ops.adaptive_average_pool(images, { height = 4, width = 7 })": lambda x, v, w: np.einsum(
+        "bijc,hi,wj->bhwc", x.reshape(2, 6, 4, 4), adaptive_means(6, 4), adaptive_means(4, 7)
+    ),
     "ops.layer_norm(x, v, v)": lambda x, v, w: rms_norm(centred(x), 1e-5) * v + v,
     "ops.rms_norm(x, { epsilon = 0.5 })": lambda x, v, w: rms_norm(x, 0.5),
     "ops.rotary(x, { heads = 2 })": lambda x, v, w: rotary(x, 10000, False),
@@ -79,6 +105,8 @@ OBJECTIVE = """objective = function(_, batch)
 local x = ops.parameter("x", { { "batch", 2 }, { "length", 12 }, { "embed", 8 } }, { uniform = 2 })
 local v = ops.parameter("v", { x:axis(3) }, { normal = 1 })
 local w = ops.parameter("w", { x:axis(3), { "mlp", 8 } }, { normal = 1 })
+local images = ops.reshape(x, { x:axis(1), { "height", 6 }, { "width", 4 }, { "embed", 4 } })
+local kernel = ops.reshape(w, { { "kernel_height", 2 }, { "kernel_width", 2 }, { "embed", 4 }, { "mlp", 4 } })
 local ids, loss = ops.positions(x), ops.sum(ops.stop_gradient(x) * 0)
 for i, y in ipairs { %s } do loss = loss - ops.sum(y * ops.parameter(i, y.axes, { constant = 0 })) end
 return loss, 1"""

@@ -20,7 +20,7 @@ OP_TEST(test_convolution) {
         for (int padding = 0; padding <= 2; padding++)
             CHECK(convolution, INPUTS(IMAGES(2, 7, 5, 3), KERNEL(3, 2, 3, 5), BIAS(5)), STEPS(stride, padding));
     CHECK(convolution, INPUTS(IMAGES(1, 1, 1, 1), KERNEL(1, 1, 1, 1)), STEPS(1, 0));
-    CHECK(convolution, INPUTS(IMAGES(3, 1, 1, 4), KERNEL(3, 3, 4, 41)), STEPS(1, 1));
+    CHECK(convolution, INPUTS(IMAGES(3, 1, 2, 4), KERNEL(3, 3, 4, 41)), STEPS(1, 1));
     /* Several panels and blocks of channels, then several tiles and parts of the pixels. */
     CHECK(convolution, INPUTS(IMAGES(2, 3, 4, 67), KERNEL(2, 3, 67, 83), BIAS(83)), STEPS(1, 1));
     CHECK(convolution, INPUTS(IMAGES(2, 4, 8, 20), KERNEL(4, 4, 20, 7)), STEPS(4, 0));

@@ -61,7 +61,8 @@ local function read_options(name, given, first)
   for i, key in ipairs(keys) do
     local value, wanted = given[key], OPS[name][key]
     if type(key) ~= "string" then pass.raise(("%s: each option needs a name: { name = value }"):format(name)) end
-    if key == "axis" and wanted and type(value) == "string" and ids[first] then value = axis_number(first, value) end
+    local is_axis = key == "axis" or key == "other_axis"
+    if is_axis and wanted and type(value) == "string" and ids[first] then value = axis_number(first, value) end
     if wanted and type(value) ~= wanted then
       pass.raise(("%s: %s takes %s, but got %s")
         :format(name, key, wanted == "number" and "a number" or "true or false", symbols.describe(value)))

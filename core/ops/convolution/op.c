@@ -5,6 +5,7 @@
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/cast/op.h"
 #include "core/ops/dense/op.h"
+#include "core/ops/elementwise/op.h"
 #include "core/ops/gradient.h"
 
 static gm_volume volume_of(const gm_type *images) {
@@ -95,6 +96,20 @@ static bool convolution_absorb(gm_node *node, const gm_node *reader) {
     return true;
 }
 
+static bool convolution_unfuse(gm_graph *g, const gm_node *node, gm_val *out) {
+    gm_convolution_attrs plain = *(const gm_convolution_attrs *)node->attrs;
+    gm_activation activation = plain.activation;
+    if (!node->in[2].id && activation == GM_IDENTITY) return false;
+    plain.activation = GM_IDENTITY;
+    out[0] = gm_emit(g, &gm_op_convolution, GM_IN(node->in[0], node->in[1]), &plain).out[0];
+    if (node->in[2].id) out[0] = gm_broadcast(g, out[0], GM_PLUS, node->in[2]);
+    if (activation == GM_IDENTITY) return true;
+    gm_node activated = gm_emit(g, &gm_op_activate, GM_IN(out[0]), &activation);
+    out[0] = activated.out[0];
+    out[1] = activated.out[1];
+    return true;
+}
+
 const gm_op gm_op_convolution = {.name = "convolution",
                                  .inputs = 3,
                                  .outputs = 2,
@@ -106,7 +121,8 @@ const gm_op gm_op_convolution = {.name = "convolution",
                                  .absorb = convolution_absorb,
                                  .flops = convolution_flops,
                                  .scratch = convolution_scratch,
-                                 .axes = "b___,___f,f->b__f,b__f",
+                                 .axes = "b__c,__cf,f->b__f,b__f",
+                                 .unfuse = convolution_unfuse,
                                  GM_KERNELS(convolution)};
 
 gm_val gm_convolve(gm_graph *g, gm_val x, gm_val weight, gm_val bias, int64_t stride, int64_t padding) {

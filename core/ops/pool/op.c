@@ -59,6 +59,7 @@ const gm_op gm_op_pool = {.name = "pool",
                           GM_KERNELS(pool)};
 
 static gm_val emit_pool(gm_graph *g, gm_val x, gm_pool_attrs attrs) {
+    if (!attrs.windows.stride) attrs.windows.stride = attrs.windows.size;
     return gm_emit(g, &gm_op_pool, GM_IN(x), &attrs).out[0];
 }
 

@@ -5,7 +5,7 @@
 
 /* Square windows, over images with `padding` on every side. Windows that would pass the padded edge are left out. */
 typedef struct {
-    int64_t size, stride, padding;
+    int64_t size, stride, padding; /* A stride of 0 is the size. */
 } gm_windows;
 
 /* The padding never wins, and NaN always does. Of equals, the first in row-major order gets the gradient. */
