@@ -16,7 +16,7 @@ enum { LEARNED, SINUSOIDAL };
 static const char *const position_names[] = {"learned", "sinusoidal", NULL};
 
 typedef struct {
-    int64_t width, pad_vocabulary;
+    int64_t width;
     gm_object *body, *loss, *decoder, *embedding_init, *head_init, *head_bias_init;
     int positions;
     bool tie_embeddings, scale_embeddings, head_bias;
@@ -31,8 +31,6 @@ static const gm_field language_model_fields[] = {
      .doc = "What is added to a token's vector to give its place."},
     {GM_BOOL(language_model, scale_embeddings), .doc = "Multiply the tokens' vectors by the root of the width."},
     {GM_BOOL(language_model, head_bias), .doc = "Whether the output layer has biases."},
-    {GM_INT(language_model, pad_vocabulary), .range = "[0, 1048576]",
-     .doc = "If above 0, unused ids bring the vocabulary to the next multiple of this that is larger."},
     {GM_BOOL(language_model, tie_embeddings), .doc = "Use the token embeddings as the output layer too."},
     {GM_REAL(language_model, dropout), .range = "[0, 1)", .doc = "The share of the embeddings that is dropped."},
     {GM_SLOT(language_model, loss, gm_kind_loss), .def.s = "cross_entropy", .doc = "Scores the logits."},
@@ -76,7 +74,6 @@ static gm_val apply_head(const language_model *m, gm_graph *g, gm_val x, gm_val 
 static gm_val trace_logits(const language_model *m, gm_graph *g, const gm_data_spec *spec, gm_val tokens) {
     gm_pass_of(g)->causal = true;
     gm_axis vocabulary = {"vocab", gm_token_column(spec)->classes};
-    if (m->pad_vocabulary) vocabulary.size = (vocabulary.size / m->pad_vocabulary + 1) * m->pad_vocabulary;
     gm_init init = gm_initial(m->embedding_init, (gm_fans){m->width, m->width});
     gm_val table = gm_declare(g, "tokens", GM_TYPE(GM_F32, vocabulary, {"embed", m->width}), init);
 
@@ -95,10 +92,7 @@ static gm_objective language_model_objective(const void *self, gm_graph *g, cons
 
 static void trace_continuation(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_predictor *predictor = context;
-    gm_val logits = trace_logits(predictor->self, g, predictor->spec, gm_begin_decoding(predictor, g, inputs));
-    gm_slice_attrs tokens = {gm_type_of(g, logits).rank - 1, 0, gm_token_column(predictor->spec)->classes};
-    /* An id that only pads the vocabulary has no text. */
-    gm_output(g, "logits", gm_last_axis(g, logits).size > tokens.count ? gm_slice(g, logits, tokens) : logits);
+    gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, gm_begin_decoding(predictor, g, inputs)));
 }
 
 static gm_status language_model_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,

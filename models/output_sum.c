@@ -9,25 +9,19 @@ typedef struct {
 } output_sum;
 
 static const gm_field output_sum_fields[] = {
-    {GM_SLOT(output_sum, body, gm_kind_layer), .required = true,
-     .doc = "Takes the input; an example with two axes as a sequence of vectors."},
+    {GM_SLOT(output_sum, body, gm_kind_layer), .required = true, .doc = "The layers to time."},
     {0},
 };
 
 static gm_objective output_sum_objective(const void *self, gm_graph *g, const gm_data_spec *spec,
                                          const gm_val *columns) {
     int input = gm_find_column(spec, "input");
-    gm_type type = gm_type_of(g, input < 0 ? GM_ABSENT : columns[input]);
-    if (input < 0 || type.dtype != GM_F32) {
+    if (input < 0 || spec->columns[input].type.dtype != GM_F32) {
         gm_graph_fail(g, GM_E_SHAPE, "it needs data with a real input");
         return (gm_objective){0};
     }
-    if (type.rank == 3) {
-        type.axes[1].name = "length";
-        type.axes[2].name = "embed";
-    }
-    gm_val y = gm_apply(g, "body", ((const output_sum *)self)->body, gm_reshape(g, columns[input], type));
-    type = gm_type_of(g, y);
+    gm_val y = gm_apply(g, "body", ((const output_sum *)self)->body, columns[input]);
+    gm_type type = gm_type_of(g, y);
     return (gm_objective){.loss = gm_sum_all(g, y), .count = gm_fill(g, GM_SCALAR(GM_F32), (float)gm_rows(&type))};
 }
 

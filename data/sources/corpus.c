@@ -4,18 +4,48 @@
 #include <string.h>
 
 #include "core/config/tree.h"
+#include "data/files/folders.h"
 #include "data/tokenizers/token_file.h"
 
 extern const gm_component gm_words;
 
+enum { TRAIN, VALID, TEST, SPLITS };
+static const char *const split_names[] = {"train", "valid", "test", NULL};
+
+/* PyTorch's examples call a split train.txt, and the published archive wiki.train.tokens. */
+static bool is_split(const char *path, int split) {
+    const char *name = gm_last_name(path);
+    return strcmp(name, gm_format("%s.txt", split_names[split]).text) == 0 ||
+           strcmp(name, gm_format("wiki.%s.tokens", split_names[split]).text) == 0;
+}
+
+/* Those that the folder has, in the order of the splits. */
+static gm_status list_splits(gm_pool *pool, const char *folder, gm_strings *files, gm_error *err) {
+    gm_strings all;
+    GM_TRY(gm_list_folder(pool, folder, &all, err));
+    *files = (gm_strings){GM_NEW(pool, const char *, SPLITS), 0};
+    if (!files->items) return gm_out_of_memory(err);
+    for (int split = 0; split < SPLITS; split++) {
+        size_t i = 0;
+        while (i < all.count && !is_split(all.items[i], split)) i++;
+        if (i < all.count) files->items[files->count++] = all.items[i];
+    }
+    return GM_OK;
+}
+
 typedef struct {
-    const char *file;
+    const char *file, *folder;
+    int split;
     gm_strings dictionary;
     int64_t length, vocabulary_size, vocabulary_multiple;
 } corpus;
 
 static const gm_field corpus_fields[] = {
-    {GM_FILE(corpus, file), .required = true, .doc = "A UTF-8 file of words between white space, plain or gzip."},
+    {GM_FILE(corpus, file), .optional = true, .doc = "A UTF-8 file of words between white space, plain or gzip."},
+    {GM_FILE(corpus, folder), .optional = true, .list_folder = list_splits,
+     .doc = "In place of file and dictionary: a folder whose train.txt, valid.txt and test.txt make the vocabulary."},
+    {GM_CHOICE(corpus, split, split_names), .def.s = "train",
+     .doc = "Which of the folder's files. Without train.txt, valid.txt is for training and test.txt for both others."},
     {GM_INT(corpus, length), .required = true, .range = "[1, 2147483647]", .doc = "Tokens in one example."},
     {GM_FILES(corpus, dictionary),
      .doc = "The files whose words make the vocabulary, numbered by first use; empty means file alone."},
@@ -30,25 +60,57 @@ typedef struct {
     gm_vocabulary own_vocabulary;
     gm_token_set words;
     gm_token_file file;
+    gm_strings dictionary;
     int64_t rows, row_size;
 } corpus_state;
+
+static void corpus_check(const void *object, gm_checker *checker) {
+    const corpus *self = object;
+    if (!self->file == !self->folder)
+        gm_complain(checker, NULL, "set either file or folder");
+    else if (self->folder && self->dictionary.count)
+        gm_complain(checker, "dictionary", "a folder is its own dictionary");
+    else if (self->file && self->split != TRAIN)
+        gm_complain(checker, "split", "chooses among the files of a folder, so it does not go with file");
+}
+
+/* Blames the folder, if the source has one in place of this field. */
+static gm_status blame_files(const gm_stage *stage, const char *field, gm_status status, gm_error *err) {
+    return gm_blame(stage->object, ((const corpus *)stage->object->self)->folder ? "folder" : field, status, err);
+}
 
 static gm_token_file token_file(const char *path) {
     return (gm_token_file){path, gm_words.methods, .line_end = "<eos>"};
 }
 
-/* Reads the dictionary's files, and the source's own once, whether or not it is among them. */
-static gm_status gather_words(gm_stage *stage, gm_error *err) {
+static gm_status find_split(gm_stage *stage, gm_error *err) {
     const corpus *self = stage->object->self;
     corpus_state *state = stage->state;
-    for (size_t i = 0; i < self->dictionary.count; i++) {
-        gm_token_file file = token_file(self->dictionary.items[i]);
-        GM_TRY(gm_blame(stage->object, "dictionary", gm_count_tokens(&file, &state->words, err), err));
-        if (strcmp(file.path, self->file) == 0) state->file = file;
+    gm_strings *files = &state->dictionary;
+    GM_TRY(list_splits(stage->pool, self->folder, files, err));
+    int split = self->split;
+    if (files->count == 2 && !is_split(files->items[0], TRAIN) && split != TEST) {
+        split++;
+        gm_tell(stage->options->listener, GM_WARNING, "'%s' has no train.txt, so %s is its split \"%s\"", self->folder,
+                gm_last_name(files->items[self->split]), split_names[self->split]);
+    }
+    for (size_t i = 0; i < files->count; i++)
+        if (is_split(files->items[i], split)) state->file = token_file(files->items[i]);
+    if (state->file.path) return GM_OK;
+    return gm_fail(err, GM_E_DATA, "'%s' holds no %s.txt", self->folder, split_names[split]);
+}
+
+/* Reads the dictionary's files, and the source's own once, whether or not it is among them. */
+static gm_status gather_words(gm_stage *stage, gm_error *err) {
+    corpus_state *state = stage->state;
+    for (size_t i = 0; i < state->dictionary.count; i++) {
+        gm_token_file file = token_file(state->dictionary.items[i]);
+        GM_TRY(blame_files(stage, "dictionary", gm_count_tokens(&file, &state->words, err), err));
+        if (strcmp(file.path, state->file.path) == 0) state->file = file;
     }
     if (state->file.total > 0) return GM_OK;
-    gm_token_set *seen = self->dictionary.count > 0 ? NULL : &state->words;
-    return gm_blame(stage->object, "file", gm_count_tokens(&state->file, seen, err), err);
+    gm_token_set *seen = state->dictionary.count > 0 ? NULL : &state->words;
+    return blame_files(stage, "file", gm_count_tokens(&state->file, seen, err), err);
 }
 
 /* A text without <unk> gets it as its first padding. The other padding tokens hold a space, so no word is one. */
@@ -92,7 +154,7 @@ static gm_status count_windows(gm_stage *stage, gm_error *err) {
     gm_label need = training ? gm_format("a batch of %" PRId64 " rows of length %" PRId64 " needs %s", state->rows,
                                          self->length, gm_show_count(state->rows * (self->length + 1)).text)
                              : gm_format("one example needs 2");
-    return gm_fail(err, GM_E_DATA, "'%s' is too short: it has %s tokens, and %s", self->file,
+    return gm_fail(err, GM_E_DATA, "'%s' is too short: it has %s tokens, and %s", state->file.path,
                    gm_show_count(state->file.total).text, need.text);
 }
 
@@ -101,21 +163,23 @@ static gm_status corpus_open(gm_stage *stage, gm_error *err) {
     corpus_state *state = stage->state;
     const gm_vocabulary *vocabulary = &state->own_vocabulary;
     state->file = token_file(self->file);
+    state->dictionary = self->dictionary;
+    if (self->folder) GM_TRY(gm_blame(stage->object, "folder", find_split(stage, err), err));
     if (stage->options->model_spec) {
         GM_TRY(gm_blame(stage->object, NULL, borrow_vocabulary(stage, &vocabulary, err), err));
-        GM_TRY(gm_blame(stage->object, "file", gm_count_tokens(&state->file, NULL, err), err));
+        GM_TRY(blame_files(stage, "file", gm_count_tokens(&state->file, NULL, err), err));
     } else {
         GM_TRY(gather_words(stage, err));
         GM_TRY(gm_blame(stage->object, "vocabulary_size", make_vocabulary(stage, err), err));
         gm_token_set_free(&state->words);
     }
     gm_set_token_columns(&stage->spec, self->length, vocabulary);
-    return gm_blame(stage->object, "file", count_windows(stage, err), err);
+    return blame_files(stage, "file", count_windows(stage, err), err);
 }
 
 static gm_status corpus_load(gm_stage *stage, gm_error *err) {
     gm_token_file *file = &((corpus_state *)stage->state)->file;
-    return gm_blame(stage->object, "file", gm_load_tokens(file, stage, err), err);
+    return blame_files(stage, "file", gm_load_tokens(file, stage, err), err);
 }
 
 static gm_status corpus_read(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err) {
@@ -141,6 +205,7 @@ const gm_component gm_corpus = {
     .kind = &gm_kind_data,
     .size = sizeof(corpus),
     .fields = corpus_fields,
+    .check = corpus_check,
     .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(corpus_state), .open = corpus_open,
                                          .load = corpus_load, .read = corpus_read, .close = corpus_close},
 };

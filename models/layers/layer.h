@@ -35,4 +35,4 @@ gm_axis gm_next_features(const gm_graph *g, gm_val x, int64_t size);
 gm_val gm_flatten(gm_graph *g, gm_val x, int kept);
 
 extern const gm_component gm_mlp, gm_feed_forward, gm_attention, gm_layer_norm, gm_rms_norm, gm_block, gm_transformer;
-extern const gm_component gm_sequential, gm_vision_transformer;
+extern const gm_component gm_sequential, gm_vision_transformer, gm_matrix_square;

@@ -1,4 +1,4 @@
-"""The settings of the shared layers: initial weights, the choice of blocks, stochastic depth, a padded vocabulary."""
+"""The settings of the shared layers: initial weights, the choice of blocks, stochastic depth."""
 
 import math
 
@@ -11,7 +11,7 @@ STACK = """
 BATCH = 4000
 train.model = output_sum { body = transformer { layers = 3, norm = none, block = block { norm = none } } }
 attention.heads, attention.init, feed_forward.init = 1, 0, 0
-train.data = synthetic { shape = { 3, 2 }, classes = 2 } | batch { size = BATCH }
+train.data = synthetic { shape = { 3, 2 }, axes = { "length", "embed" } } | batch { size = BATCH }
 train.optimizer = sgd { lr = 0, momentum = 0.5 }
 train.steps, train.threads = 1, 1
 """
@@ -57,8 +57,9 @@ def test_chosen_layers_take_the_other_block(gimlet):
         (["transformer.other_block=block"], "no layer takes it"),
         (["transformer.other_every=2"], "there is no other_block"),
         (["transformer.other_block=block", "transformer.other_layers=[4]"], "there is no layer 4"),
+        (["transformer.block=matrix_square"], "each example must be a square matrix"),
         (["train.data=synthetic{shape={3},vocabulary_size=5}|batch{size=1}"], "needs data with a real input"),
-        (["train.model.body=vision_transformer{patches=mlp{hidden={2}},body=block}", "synthetic.shape=[3]"], "patch"),
+        (["train.model.body=vision_transformer{patches=mlp{hidden={2}},body=block}", "synthetic.shape=[3]", "synthetic.axes=[]"], "patch"),
     ],
 )
 def test_a_stack_that_makes_no_sense_is_refused(gimlet, settings, message):
@@ -92,7 +93,7 @@ def test_stochastic_depth_drops_whole_examples_and_only_in_training(gimlet):
     draws = [kept_shares(gimlet, f"run{seed}", *settings, f"train.seed={seed}") for seed in range(4)]
     assert set(np.round(draws, 5).flat) == {0, 1}
 
-    settings = ["feed_forward.bias_init=1", "train.eval_data=synthetic{shape={3,2},classes=2,examples=9}|batch{size=9}"]
+    settings = ["feed_forward.bias_init=1", "train.eval_data=synthetic{shape={3,2},examples=9}|batch{size=9}"]
     with_it, without = (
         gimlet.json("train", "c.lua", *settings, f"block.stochastic_depth={rate}") for rate in (0.5, 0)
     )
@@ -100,18 +101,14 @@ def test_stochastic_depth_drops_whole_examples_and_only_in_training(gimlet):
     assert with_it["train"] != without["train"]
 
 
-@pytest.mark.parametrize("tied", ["true", "false"])
-def test_padding_ids_are_in_the_softmax_but_never_generated(gimlet, tied):
-    gimlet.write("text.txt", "abc" * 20)
+def test_a_tied_head_can_have_a_bias(gimlet):
     gimlet.write(
         "c.lua",
-        f"""train.model = language_model {{ width = 4, body = block {{}}, tie_embeddings = {tied}, head_bias = true,
-                                            pad_vocabulary = 64, embedding_init = 0, head_init = 0 }}
-        train.data = text {{ file = "text.txt", length = 6 }} | batch {{ size = 2 }}
-        train.optimizer, train.steps = sgd {{ lr = 0 }}, 1""",
+        """train.model = language_model { width = 4, body = block {}, tie_embeddings = true, head_bias = true }
+        train.data = synthetic { shape = { 3 }, vocabulary_size = 7 } | batch { size = 2 }
+        train.steps = 1""",
     )
-    assert gimlet.json("train", "c.lua", "-o", "run")["train"]["perplexity"] == pytest.approx(64)
-    assert cases.read_arrays(gimlet.folder / "run", "params")["head/bias"].shape == (64,)
-    # All ids are equally likely. The vocabulary has five: the letters, the line's end and the unknown character.
-    text = gimlet("infer", "run", "sample.tokens=1000", input="a\n").stdout
-    assert sum(map(text.count, "abc")) == pytest.approx(600, abs=60)
+    gimlet("train", "c.lua", "-o", "run")
+    weights = cases.read_arrays(gimlet.folder / "run", "params")
+    assert "head/weight" not in weights
+    assert np.count_nonzero(weights["head/bias"]) == 7
