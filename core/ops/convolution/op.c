@@ -8,19 +8,6 @@
 #include "core/ops/elementwise/op.h"
 #include "core/ops/gradient.h"
 
-static gm_volume volume_of(const gm_type *images) {
-    return (gm_volume){images->axes[1].size, images->axes[2].size, images->axes[3].size};
-}
-
-gm_convolution_sizes gm_sizes_of_convolution(const gm_call *call) {
-    const gm_convolution_attrs *attrs = call->attrs;
-    const gm_type *x = call->in[0].type, *weight = call->in[1].type, *y = call->out[0].type;
-    if (call->op == &gm_op_convolution_back_input) x = call->out[0].type, y = call->in[0].type;
-    if (call->op == &gm_op_convolution_back_weight) weight = call->out[0].type, y = call->in[1].type;
-    return (gm_convolution_sizes){x->axes[0].size, weight->axes[0].size, weight->axes[1].size, attrs->stride,
-                                  attrs->padding,  volume_of(x),         volume_of(y)};
-}
-
 int64_t gm_convolution_parts(const gm_call *call) {
     const int64_t least_pixels = 512, shares_for_balance = 4;
     gm_convolution_sizes n = gm_sizes_of_convolution(call);
@@ -82,8 +69,10 @@ static void convolution_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[2], gm_emit(g, &gm_op_sum_rows, GM_IN(dz), NULL).out[0]);
     dz = gm_round_to(g, dz, images.dtype);
 
-    attrs = (gm_convolution_attrs){attrs.stride, attrs.padding, attrs.tf32, .area = {kernel.axes[0], kernel.axes[1]}};
+    attrs = (gm_convolution_attrs){attrs.stride, attrs.padding, attrs.tf32, .result = GM_CONVOLUTION_DW,
+                                   .area = {kernel.axes[0], kernel.axes[1]}};
     gm_add_grad(tape, weight, gm_emit(g, &gm_op_convolution_back_weight, GM_IN(x, dz), &attrs).out[0]);
+    attrs.result = GM_CONVOLUTION_DX;
     attrs.area[0] = images.axes[1];
     attrs.area[1] = images.axes[2];
     gm_add_grad(tape, x, gm_emit(g, &gm_op_convolution_back_input, GM_IN(dz, weight), &attrs).out[0]);

@@ -8,10 +8,13 @@
 /* The images get `padding` zeros on every side. `bias` may be absent. */
 gm_val gm_convolve(gm_graph *g, gm_val x, gm_val weight, gm_val bias, int64_t stride, int64_t padding);
 
+typedef enum { GM_CONVOLUTION_Y, GM_CONVOLUTION_DX, GM_CONVOLUTION_DW } gm_convolution_result;
+
 typedef struct {
     int64_t stride, padding;
     bool tf32; /* A GPU may round float32 factors to 11 bits. */
     gm_activation activation;
+    gm_convolution_result result;
     gm_axis area[2]; /* For a gradient: the height and width of the images or the kernel that it is of. */
 } gm_convolution_attrs;
 
@@ -31,8 +34,21 @@ typedef struct {
     gm_volume x, y;
 } gm_convolution_sizes;
 
+static inline gm_volume gm_volume_of(const gm_type *images) {
+    gm_volume volume = {images->axes[1].size, images->axes[2].size, images->axes[3].size};
+    return volume;
+}
+
 /* For a call of any of the three. */
-gm_convolution_sizes gm_sizes_of_convolution(const gm_call *call);
+static inline gm_convolution_sizes gm_sizes_of_convolution(const gm_call *call) {
+    const gm_convolution_attrs *attrs = (const gm_convolution_attrs *)call->attrs;
+    const gm_type *x = call->in[0].type, *weight = call->in[1].type, *y = call->out[0].type;
+    if (attrs->result == GM_CONVOLUTION_DX) x = call->out[0].type, y = call->in[0].type;
+    if (attrs->result == GM_CONVOLUTION_DW) weight = call->out[0].type, y = call->in[1].type;
+    gm_convolution_sizes n = {x->axes[0].size, weight->axes[0].size, weight->axes[1].size, attrs->stride,
+                              attrs->padding,  gm_volume_of(x),      gm_volume_of(y)};
+    return n;
+}
 
 /* The CPU works on blocks of the kernel, which it packs. A block has at most this many channels and features. */
 enum { GM_KERNEL_BLOCK = 64 };

@@ -8,13 +8,6 @@
 /* A matrix's rows, or its columns. */
 static gm_axis side_of(const gm_type *type, bool columns) { return type->axes[type->rank - 2 + columns]; }
 
-gm_matmul_sizes gm_sizes_of_matmul(const gm_call *call) {
-    const gm_type *c = call->out[0].type;
-    int64_t m = side_of(c, false).size,
-            k = side_of(call->in[0].type, !((const gm_matmul_attrs *)call->attrs)->a_transposed).size;
-    return (gm_matmul_sizes){gm_rows(c) / m, m, gm_columns(c), k};
-}
-
 static gm_status matmul_infer(const gm_call *call, gm_type *out, gm_error *err) {
     const gm_matmul_attrs *attrs = call->attrs;
     const gm_type *a = call->in[0].type, *b = call->in[1].type;

@@ -20,4 +20,10 @@ typedef struct {
     int64_t count, m, n, k;
 } gm_matmul_sizes;
 
-gm_matmul_sizes gm_sizes_of_matmul(const gm_call *call);
+static inline gm_matmul_sizes gm_sizes_of_matmul(const gm_call *call) {
+    const gm_type *a = call->in[0].type, *c = call->out[0].type;
+    int64_t m = c->axes[c->rank - 2].size,
+            k = a->axes[a->rank - 1 - ((const gm_matmul_attrs *)call->attrs)->a_transposed].size;
+    gm_matmul_sizes n = {gm_rows(c) / m, m, c->axes[c->rank - 1].size, k};
+    return n;
+}

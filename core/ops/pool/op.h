@@ -15,8 +15,10 @@ gm_val gm_pool_mean(gm_graph *g, gm_val x, gm_windows windows);
 /* Of n places along an axis of length L, place i is the mean from floor(i L / n) up to ceil((i + 1) L / n). */
 gm_val gm_pool_to_size(gm_graph *g, gm_val x, int64_t height, int64_t width);
 
+typedef enum { GM_POOL_LARGEST, GM_POOL_MEAN, GM_POOL_ADAPTIVE } gm_pool_method;
+
 typedef struct {
-    enum { GM_POOL_LARGEST, GM_POOL_MEAN, GM_POOL_ADAPTIVE } how;
+    gm_pool_method how;
     gm_windows windows;
     int64_t area[2]; /* The result's height and width, for an adaptive pool and for a gradient. */
 } gm_pool_attrs;

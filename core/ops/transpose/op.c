@@ -2,16 +2,7 @@
 
 #include <stdio.h>
 
-#include "core/ops/axes/op.h"
 #include "core/ops/gradient.h"
-
-gm_transposition gm_transposition_of(const gm_call *call) {
-    const gm_transpose_attrs *attrs = call->attrs;
-    gm_around first = gm_around_axis(call->in[0].type, attrs->first),
-              second = gm_around_axis(call->in[0].type, attrs->second);
-    return (gm_transposition){first.outer, first.along, second.outer / first.outer / first.along, second.along,
-                              second.inner};
-}
 
 static gm_status transpose_infer(const gm_call *call, gm_type *out, gm_error *err) {
     const gm_transpose_attrs *attrs = call->attrs;
