@@ -6,6 +6,7 @@
 
 #include "core/base/pool.h"
 #include "core/graph/tensor.h"
+#include "core/parallel/world.h"
 #include "core/train/data.h"
 
 enum { GM_CHECKPOINT_FORMAT = 1 };
@@ -19,8 +20,9 @@ typedef struct {
     const gm_data_spec *spec; /* Of the training data, with its vocabularies. */
 } gm_checkpoint_header;
 
-/* After a failure or a crash, `path` is as it was. Equal contents give equal bytes. */
-gm_status gm_checkpoint_save(const char *path, const gm_checkpoint_header *header, gm_tensors tensors, gm_error *err);
+/* After a failure or a crash, `path` is as it was. Equal contents give equal bytes, however they are split.
+ * All ranks call it together; only rank 0 writes, and needs `path` and `header`. */
+gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors, gm_error *err);
 
 typedef struct {
     const char *path;
@@ -37,6 +39,9 @@ typedef struct gm_checkpoint gm_checkpoint;
 /* Reads and checks the header and the list of arrays, but no tensor. */
 gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_error *err);
 void gm_checkpoint_close(gm_checkpoint *checkpoint);
+/* Gives all ranks the checkpoint that rank 0 has just opened, or NULL if it has none. From then on they verify and
+ * restore together: rank 0 reads each piece once, and passes it on. The caller closes it, after a failure too. */
+gm_status gm_checkpoint_share(gm_world *world, gm_checkpoint **checkpoint, gm_error *err);
 
 /* What these give lives as long as the checkpoint is open. */
 const char *gm_checkpoint_path(const gm_checkpoint *checkpoint);
@@ -48,6 +53,6 @@ const gm_stored_array *gm_checkpoint_find(const gm_checkpoint *checkpoint, const
 
 /* Reads every array, and compares it with its checksum. */
 gm_status gm_checkpoint_verify(const gm_checkpoint *checkpoint, gm_error *err);
-/* Fills a tensor of the array's type. After a failure its content is undefined. */
+/* Fills this rank's part of a tensor of the array's type. After a failure its content is undefined. */
 gm_status gm_checkpoint_restore(const gm_checkpoint *checkpoint, const gm_stored_array *array, gm_tensor *tensor,
                                 gm_error *err);

@@ -8,6 +8,7 @@
 #include "checkpoints/spec.h"
 #include "checkpoints/storage.h"
 #include "core/base/checksum.h"
+#include "core/parallel/agreement.h"
 
 gm_status gm_checkpoint_blame(const gm_checkpoint *checkpoint, gm_status status, gm_error *err) {
     if (status == GM_E_CHECKPOINT) return gm_context(err, status, "'%s' is damaged or no checkpoint", checkpoint->path);
@@ -32,7 +33,9 @@ gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_st
     uint32_t crc = 0;
     for (size_t done = 0; status == GM_OK && done < total; done += GM_PIECE_BYTES) {
         size_t size = GM_MIN(total - done, GM_PIECE_BYTES);
-        status = read_at(checkpoint->file, piece, size, array->offset + (off_t)done, err);
+        if (gm_leads(checkpoint->world))
+            status = read_at(checkpoint->file, piece, size, array->offset + (off_t)done, err);
+        if (status == GM_OK) status = gm_share_bytes(checkpoint->world, piece, size, err);
         if (status == GM_OK) crc = gm_crc32c(crc, piece, size);
         if (status == GM_OK && take) status = take(context, done, piece, size, err);
     }
@@ -41,7 +44,7 @@ gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_st
     return gm_fail(err, GM_E_CHECKPOINT, "'%s' does not match its checksum", array->path);
 }
 
-static gm_status copy_piece(void *whole, size_t offset, const void *bytes, size_t size, gm_error *err) {
+static gm_status copy_piece(void *whole, size_t offset, void *bytes, size_t size, gm_error *err) {
     (void)err;
     memcpy((char *)whole + offset, bytes, size);
     return GM_OK;
@@ -61,6 +64,7 @@ static gm_status read_json(gm_checkpoint *checkpoint, const char *path, json_t *
     size_t size;
     GM_TRY(gm_checkpoint_read_whole(checkpoint, path, &text, &size, err));
     json_error_t fault;
+    json_decref(*json);
     *json = json_loadb(text, size, JSON_ALLOW_NUL, &fault);
     if (*json) return GM_OK;
     /* Jansson has no text for most failed allocations. */
@@ -73,11 +77,7 @@ static int compare_paths(const void *a, const void *b) {
     return strverscmp(((const gm_stored_array *)a)->path, ((const gm_stored_array *)b)->path);
 }
 
-static gm_status read_header(gm_checkpoint *checkpoint, gm_error *err) {
-    GM_TRY(gm_checkpoint_read_index(checkpoint, err));
-    gm_stored_arrays *arrays = &checkpoint->arrays;
-    if (!arrays->count) return gm_fail(err, GM_E_CHECKPOINT, "it has no arrays");
-    qsort(arrays->items, arrays->count, sizeof *arrays->items, compare_paths);
+gm_status gm_checkpoint_read_header(gm_checkpoint *checkpoint, gm_error *err) {
     char *config;
     size_t size;
     GM_TRY(gm_checkpoint_read_whole(checkpoint, "config", &config, &size, err));
@@ -89,6 +89,14 @@ static gm_status read_header(gm_checkpoint *checkpoint, gm_error *err) {
     return gm_spec_from_json(checkpoint, checkpoint->spec_json, &checkpoint->spec, err);
 }
 
+static gm_status read_file(gm_checkpoint *checkpoint, gm_error *err) {
+    GM_TRY(gm_checkpoint_read_index(checkpoint, err));
+    gm_stored_arrays *arrays = &checkpoint->arrays;
+    if (!arrays->count) return gm_fail(err, GM_E_CHECKPOINT, "it has no arrays");
+    qsort(arrays->items, arrays->count, sizeof *arrays->items, compare_paths);
+    return gm_checkpoint_read_header(checkpoint, err);
+}
+
 gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_error *err) {
     *checkpoint = NULL;
     gm_checkpoint *opened = calloc(1, sizeof *opened);
@@ -96,7 +104,7 @@ gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_er
     opened->file = -1;
     opened->path = gm_pool_string(&opened->pool, path);
     gm_status status =
-        opened->path ? gm_checkpoint_blame(opened, read_header(opened, err), err) : gm_out_of_memory(err);
+        opened->path ? gm_checkpoint_blame(opened, read_file(opened, err), err) : gm_out_of_memory(err);
     if (status == GM_OK)
         *checkpoint = opened;
     else

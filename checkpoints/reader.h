@@ -6,7 +6,8 @@
 struct gm_checkpoint {
     gm_pool pool;
     const char *path;
-    int file;
+    int file;        /* -1 on all ranks but rank 0. */
+    gm_world *world; /* Once it is shared. */
     gm_stored_arrays arrays;
     gm_checkpoint_header header;
     gm_data_spec spec;
@@ -16,8 +17,11 @@ struct gm_checkpoint {
 /* Sets `file`, `arrays` and the header's step. This is all of the reading that HDF5 does. */
 gm_status gm_checkpoint_read_index(gm_checkpoint *checkpoint, gm_error *err);
 
-/* Hands an array to `take` (which may be NULL) in pieces, and then checks it. */
-typedef gm_status gm_piece_taker(void *context, size_t offset, const void *bytes, size_t size, gm_error *err);
+/* Sets the rest of the header, from its arrays. */
+gm_status gm_checkpoint_read_header(gm_checkpoint *checkpoint, gm_error *err);
+
+/* Hands an array to `take` (which may be NULL, and may change them) in pieces, and then checks it. */
+typedef gm_status gm_piece_taker(void *context, size_t offset, void *bytes, size_t size, gm_error *err);
 gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_stored_array *array, gm_piece_taker *take,
                                     void *context, gm_error *err);
 /* Reads a whole array into the checkpoint's pool, and adds a NUL. */

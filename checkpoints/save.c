@@ -3,16 +3,19 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "checkpoints/gather.h"
 #include "checkpoints/spec.h"
 #include "checkpoints/storage.h"
 #include "core/base/checksum.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
+#include "core/parallel/agreement.h"
 
 typedef struct {
     gm_pool pool;
     hid_t file, group_properties, array_properties;
-    char *piece;
+    gm_gatherer *gatherer;
+    const char *path, *temporary;
     gm_error *err;
 } writer;
 
@@ -86,8 +89,8 @@ static gm_status fill(writer *w, hid_t dataset, const array *a) {
     uint32_t crc = 0;
     for (size_t done = 0; done < a->size; done += GM_PIECE_BYTES) {
         size_t size = GM_MIN(a->size - done, GM_PIECE_BYTES);
-        if (a->tensor) GM_TRY(gm_tensor_read(a->tensor, done, w->piece, size, w->err));
-        const char *piece = a->tensor ? w->piece : (const char *)a->host + done;
+        const char *piece = a->tensor ? NULL : (const char *)a->host + done;
+        if (a->tensor) GM_TRY(gm_gather_piece(w->gatherer, done, size, &piece, w->err));
         crc = gm_crc32c(crc, piece, size);
         GM_TRY(write_at(file, piece, size, (off_t)(start + done), w->err));
     }
@@ -111,6 +114,7 @@ static gm_status write_tensor(writer *w, const gm_tensor *tensor) {
                .size = (size_t)gm_bytes(&tensor->type),
                .tensor = tensor};
     for (int i = 0; i < a.rank; i++) a.extents[i] = (hsize_t)tensor->type.axes[i].size;
+    GM_TRY(gm_gather_begin(w->gatherer, tensor, w->err));
     return write_array(w, &a);
 }
 
@@ -182,19 +186,43 @@ static gm_status write_file(writer *w, const char *path, const gm_checkpoint_hea
                   finish(w, creation, finish(w, w->group_properties, finish(w, w->array_properties, status))));
 }
 
-gm_status gm_checkpoint_save(const char *path, const gm_checkpoint_header *header, gm_tensors tensors, gm_error *err) {
+/* The other ranks' side of write_tensor. */
+static gm_status send_tensors(gm_gatherer *gatherer, gm_tensors tensors, gm_error *err) {
+    for (size_t i = 0; i < tensors.count; i++) {
+        GM_TRY(gm_gather_begin(gatherer, tensors.items[i], err));
+        const char *unused;
+        for (size_t done = 0, size = (size_t)gm_bytes(&tensors.items[i]->type); done < size; done += GM_PIECE_BYTES)
+            GM_TRY(gm_gather_piece(gatherer, done, GM_MIN(size - done, GM_PIECE_BYTES), &unused, err));
+    }
+    return GM_OK;
+}
+
+static gm_status blame(const writer *w, gm_status status, gm_error *err) {
+    return w->path ? gm_context(err, status, "cannot save the checkpoint '%s'", w->path) : status;
+}
+
+static gm_status commit(void *context, gm_error *err) {
+    const writer *w = context;
+    return blame(w, gm_commit_file(w->temporary, w->path, err), err);
+}
+
+gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
+                             gm_error *err) {
     writer w = {.file = H5I_INVALID_HID,
                 .group_properties = H5I_INVALID_HID,
                 .array_properties = H5I_INVALID_HID,
-                .piece = malloc(GM_PIECE_BYTES),
+                .gatherer = gm_gatherer_new(world),
+                .path = path,
                 .err = err};
-    const char *temporary = gm_pool_format(&w.pool, "%s.tmp", path);
-    gm_status status = temporary && w.piece ? write_file(&w, temporary, header, tensors) : gm_out_of_memory(err);
+    bool writes = gm_leads(world);
+    if (writes) w.temporary = gm_pool_format(&w.pool, "%s.tmp", path);
+    gm_status status = w.gatherer && (w.temporary || !writes) ? GM_OK : gm_out_of_memory(err);
     if (status == GM_OK)
-        status = gm_commit_file(temporary, path, err);
-    else if (temporary)
-        unlink(temporary);
-    free(w.piece);
+        status = writes ? write_file(&w, w.temporary, header, tensors) : send_tensors(w.gatherer, tensors, err);
+    if (status != GM_OK && w.temporary) unlink(w.temporary);
+    status = status == GM_OK ? gm_work_patiently(world, writes ? commit : NULL, &w, err)
+                             : gm_agree(world, blame(&w, status, err), err);
+    gm_gatherer_free(w.gatherer);
     gm_pool_free(&w.pool);
-    return gm_context(err, status, "cannot save the checkpoint '%s'", path);
+    return status;
 }

@@ -50,7 +50,7 @@ static const char *save(const char *name, gm_tensor *tensor) {
     const char *path = scratch_path(name);
     json_t *state = json_pack("{sf}", "x", 0.1);
     gm_checkpoint_header header = {7, "train.seed = 1 -- \xE9", state, state, &spec};
-    assert_ok(gm_checkpoint_save(path, &header, (gm_tensors){&tensor, 1}, &err), &err);
+    assert_ok(gm_checkpoint_save(NULL, path, &header, (gm_tensors){&tensor, 1}, &err), &err);
     json_decref(state);
     return path;
 }
@@ -153,7 +153,7 @@ static void test_failures_of_the_system_are_not_damage(void **state) {
     assert_int_equal(open_and_verify(scratch_path("absent.h5")), GM_E_IO);
     assert_contains(err.text, "No such file");
     gm_checkpoint_header header = {1, "", json_null(), json_null(), &spec};
-    assert_int_equal(gm_checkpoint_save(scratch_path("absent/x.h5"), &header, (gm_tensors){0}, &err), GM_E_IO);
+    assert_int_equal(gm_checkpoint_save(NULL, scratch_path("absent/x.h5"), &header, (gm_tensors){0}, &err), GM_E_IO);
     assert_contains(err.text, "absent/x.h5': No such file");
 }
 
