@@ -5,8 +5,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "bindings/cli/job.h"
 #include "bindings/lua/idle_macros.h"
 #include "core/base/json.h"
+#include "core/parallel/launch.h"
 
 bool gm_use_color(int descriptor) {
     const char *no_color = getenv("NO_COLOR"), *terminal = getenv("TERM");
@@ -26,6 +28,7 @@ static void print_labelled(const char *label, const char *color, const char *tex
 
 static void hear(void *context, gm_severity severity, const char *text) {
     const gm_arguments *args = context;
+    if (!gm_leads(gm_job_world())) return;
     if (severity == GM_WARNING)
         print_labelled("warning", "33", text);
     else if (!args->quiet)
@@ -44,7 +47,7 @@ static bool write_and_free(gm_text *text) {
 
 void gm_print_error(const char *text) { print_labelled("error", "31", text); }
 
-int gm_report_failure(const gm_arguments *args, gm_status status, const char *text) {
+static void print_failure(const gm_arguments *args, const char *text) {
     gm_print_error(text);
     if (args->json) {
         size_t size = strlen(text);
@@ -54,6 +57,16 @@ int gm_report_failure(const gm_arguments *args, gm_status status, const char *te
         json_decref(document);
         write_and_free(&printed);
     }
+}
+
+int gm_report_failure(const gm_arguments *args, gm_status status, const char *text) {
+    gm_world *world = gm_job_world();
+    gm_error own, agreed;
+    gm_error_set(&own, "%s", text);
+    agreed = own;
+    status = gm_agree(world, status, &agreed);
+    /* `text` may be longer than an error has room for. */
+    if (gm_leads(world) || !world->verdict.shared) print_failure(args, strcmp(own.text, agreed.text) ? agreed.text : text);
     return gm_is_config_fault(status) ? GM_EXIT_USAGE : GM_EXIT_FAILURE;
 }
 
@@ -72,6 +85,7 @@ int gm_load_or_report(gm_arguments *args, gm_experiment_request request, gm_expe
     gm_listener listener = gm_console_listener(args);
     if (!request.listener) request.listener = &listener;
     request.trace_listener = listener;
+    if (!request.world_size && gm_is_launched()) request.world_size = gm_launched_size();
     gm_text problems = {0};
     gm_status status = gm_experiment_load(&request, experiment, &problems);
     const char *text = problems.failed ? "out of memory" : gm_text_get(&problems);

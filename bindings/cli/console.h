@@ -10,7 +10,8 @@
 gm_listener gm_console_listener(gm_arguments *args);
 
 /* Prints a failure on stderr (and with --json, {"error": text} on stdout), and gives its exit status: 2 for
- * GM_E_CONFIG and GM_E_SHAPE, otherwise 1. `text` may hold several faults, one to a line. */
+ * GM_E_CONFIG and GM_E_SHAPE, otherwise 1. `text` may hold several faults, one to a line.
+ * The ranks of a job agree on it first, so that all fail and one prints. */
 int gm_report_failure(const gm_arguments *args, gm_status status, const char *text);
 
 /* Only the part on stderr, for a command whose own JSON document tells of the failure. */

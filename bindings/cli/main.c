@@ -8,8 +8,10 @@
 
 #include "bindings/c/loader.h"
 #include "bindings/cli/console.h"
+#include "bindings/cli/job.h"
 #include "bindings/cli/usage.h"
 #include "core/base/version.h"
+#include "core/parallel/launch.h"
 
 /* A new command is one file that defines gm_command_NAME, and one entry here. */
 /* clang-format off */
@@ -58,8 +60,29 @@ static int run_with_plugins(gm_arguments *args) {
     return exit_status;
 }
 
+static bool is_among(const char *name, const char *const *names) {
+    for (; name && *names; names++)
+        if (strcmp(name, *names) == 0) return true;
+    return false;
+}
+
+/* Under a launcher, these run on all ranks together. Any other command is left to rank 0. */
+static const char *const joint_commands[] = {"train", NULL};
+/* These would seem to use the ranks, and the processes that they start would take themselves for some. */
+static const char *const unlaunchable_commands[] = {"sweep", "run", NULL};
+
+static gm_status check_launch(const gm_arguments *args, gm_error *err) {
+    if (!gm_is_launched() || !is_among(args->command->name, unlaunchable_commands)) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG,
+                   "gimlet %s is one process, but a launcher has started %d; start it by itself, and give its runs "
+                   "their ranks with train.num_devices",
+                   args->command->name, gm_launched_size());
+}
+
 static int dispatch(gm_arguments *args) {
     const char *name = args->argv.count > 1 ? args->argv.items[1] : NULL;
+    bool joint = is_among(name, joint_commands);
+    if (!joint && gm_launched_rank() > 0) return GM_EXIT_OK;
     if (!name) {
         gm_print_overview(args);
         return gm_report_failure(args, GM_E_CONFIG, "no command was given");
@@ -73,7 +96,9 @@ static int dispatch(gm_arguments *args) {
     else
         status = gm_find_command(name, &args->command, &err);
     bool help = gm_read_common_flags(args);
+    if (status == GM_OK && joint) status = gm_join_job(args, &err);
     if (status == GM_OK && !help) status = gm_parse_arguments(args, &err);
+    if (status == GM_OK && !help) status = check_launch(args, &err);
     if (status != GM_OK) return gm_report_failure(args, status, err.text);
     if (args->command == &overview) return gm_print_overview(args);
     return help ? gm_print_command_help(args, args->command) : run_with_plugins(args);
@@ -95,11 +120,19 @@ static int finish_output(int status) {
     return status == GM_EXIT_OK ? GM_EXIT_FAILURE : status;
 }
 
+/* Another rank may have failed after the last exchange. */
+static int hear_other_ranks(const gm_arguments *args, int status) {
+    gm_world *world = gm_job_world();
+    gm_error err;
+    gm_status heard = world && world->verdict.status == GM_OK ? gm_vote(world, NULL, &err) : GM_OK;
+    return heard == GM_OK ? status : gm_report_failure(args, heard, err.text);
+}
+
 int main(int argc, char **argv) {
     if (!reserve_standard_streams()) return GM_EXIT_FAILURE;
     signal(SIGXFSZ, SIG_IGN); /* A limit on file size becomes an ordinary write error. */
     gm_arguments args = {.argv = {(const char **)argv, (size_t)argc}};
-    int status = dispatch(&args);
+    int status = hear_other_ranks(&args, dispatch(&args));
     gm_pool_free(&args.pool);
-    return finish_output(status);
+    return gm_leave_job(finish_output(status));
 }

@@ -67,7 +67,7 @@ static int run(gm_arguments *args) {
     gm_setup setup;
     gm_error err;
     plan p;
-    gm_status status = gm_setup_open(gm_experiment_train(experiment), &listener, &setup, &err);
+    gm_status status = gm_setup_open(gm_experiment_train(experiment), (gm_seat){0}, &listener, &setup, &err);
     if (status == GM_OK) status = make_plan(&args->pool, setup.learner, &listener, &p, &err);
     exit_status = status == GM_OK ? print_plan(args, &p) : gm_report_failure(args, status, err.text);
     gm_setup_close(&setup);

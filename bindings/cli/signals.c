@@ -25,9 +25,11 @@ static void on_interrupt(void) {
     }
 }
 
+void gm_note_stop_signal(int number) { atomic_compare_exchange_strong(&first_signal, &(int){0}, number); }
+
 static void on_signal(int number) {
-    int saved_errno = errno, none = 0;
-    atomic_compare_exchange_strong(&first_signal, &none, number);
+    int saved_errno = errno;
+    gm_note_stop_signal(number);
     if (number == SIGINT) on_interrupt();
     errno = saved_errno;
 }

@@ -9,3 +9,5 @@ void gm_catch_stop_signals(bool acknowledge);
 void gm_release_stop_signals(void);
 /* The first of them to arrive, or 0. */
 int gm_stop_signal(void);
+/* For one that has arrived at another process of the job. */
+void gm_note_stop_signal(int number);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "bindings/cli/display.h"
+#include "bindings/cli/job.h"
 #include "bindings/cli/signals.h"
 
 static bool wants_stop(void *context) {
@@ -18,7 +19,9 @@ gm_status gm_train_on_console(gm_arguments *args, gm_run_request request, gm_run
     request.listener = &listener;
     request.observer = (gm_observer){&display, gm_display_notice, wants_stop};
     gm_catch_stop_signals(display.live);
+    request.world = gm_job_world();
     gm_status status = gm_run_experiment(&request, result, err);
+    if (status == GM_OK) status = gm_share_stop_signal(err);
     gm_display_clear(&display);
     return status;
 }
@@ -44,7 +47,7 @@ static void print_resume_command(const gm_arguments *args, const char *folder) {
         gm_text_add(&line, " --plugin");
         add_quoted(&line, args->plugins.items[i], "");
     }
-    fprintf(stderr, "to resume:%s%s\n", gm_text_get(&line),
+    fprintf(stderr, "to resume%s:%s%s\n", gm_job_world() ? ", under the launcher" : "", gm_text_get(&line),
             gm_flag_value(args, "allow-changes") ? " --allow-changes" : "");
     gm_text_free(&line);
 }
@@ -63,6 +66,9 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
                                               : gm_format(" (step %s)", gm_show_count(result->eval_step).text).text);
     gm_text_add(&text, "  parameters  %s\n",
                 gm_show_count(json_integer_value(json_object_get(summary, "parameters"))).text);
+    int ranks, rows, columns;
+    if (json_unpack(result->summary, "{si s{si si}}", "ranks", &ranks, "mesh", "data", &rows, "model", &columns) == 0 && ranks > 1)
+        gm_text_add(&text, "  ranks       %d (data %d x model %d)\n", ranks, rows, columns);
     if (json_is_number(seconds)) gm_text_add(&text, "  step time   %.3f ms\n", 1000 * json_number_value(seconds));
     double mean, spread;
     if (json_unpack(result->summary, "{sF sF}", "step_seconds_mean", &mean, "step_seconds_spread", &spread) == 0)
@@ -72,9 +78,9 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
 }
 
 static int report(const gm_arguments *args, gm_status status, const gm_run_result *result, const gm_error *err) {
-    if (!result->summary) return gm_report_failure(args, status, err->text);
+    if (!result->summary) return status == GM_OK ? GM_EXIT_OK : gm_report_failure(args, status, err->text);
     int exit_status = GM_EXIT_OK;
-    if (result->outcome == GM_FAILED || result->outcome == GM_DIVERGED) {
+    if (status != GM_OK || result->outcome == GM_DIVERGED) {
         gm_print_error(err->text);
         exit_status = GM_EXIT_FAILURE;
     }

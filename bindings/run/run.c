@@ -19,12 +19,14 @@
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "core/base/version.h"
+#include "core/parallel/agreement.h"
 
 typedef struct {
     const gm_run_request *request;
     const gm_object *train;
+    gm_world *world;
     gm_pool pool;
-    gm_folder folder;
+    gm_folder folder; /* Only rank 0 has one, and only it has the earlier experiment, the config and the sources. */
     gm_tensorboard board;
 
     /* What the folder held. */
@@ -41,6 +43,11 @@ typedef struct {
     int64_t saved_step;
 } run;
 
+/* The other ranks wait for as long as it takes, and share its failure. */
+static gm_status on_rank_0(run *r, gm_slow_work *work, gm_error *err) {
+    return gm_work_patiently(r->world, gm_leads(r->world) ? work : NULL, r, err);
+}
+
 /* Reading the folder. */
 
 /* The checkpoint's config comes first: config.lua may be the very file that was edited for this start. */
@@ -53,17 +60,26 @@ static gm_status load_earlier_config(run *r, gm_error *err) {
     return GM_OK;
 }
 
+static bool has_folder(const run *r) { return r->folder.path && gm_is_folder(r->folder.path); }
+
+static gm_status open_folder(void *context, gm_error *err) {
+    run *r = context;
+    const gm_listener *listener = r->request->listener;
+    GM_TRY(gm_folder_inspect(r->request->folder, listener, &r->folder, err));
+    return has_folder(r) ? gm_series_open_newest(r->folder.checkpoints, listener, &r->checkpoint, err) : GM_OK;
+}
+
 static gm_status read_folder(run *r, gm_error *err) {
     const gm_run_request *request = r->request;
-    GM_TRY(gm_folder_inspect(request->folder, request->listener, &r->folder, err));
-    if (!r->folder.path || !gm_is_folder(r->folder.path)) return GM_OK;
-    GM_TRY(gm_series_open_newest(r->folder.checkpoints, request->listener, &r->checkpoint, err));
+    GM_TRY(on_rank_0(r, open_folder, err));
+    GM_TRY(gm_checkpoint_share(r->world, &r->checkpoint, err));
     if (r->checkpoint) {
         const gm_checkpoint_header *header = gm_checkpoint_get_header(r->checkpoint);
         r->saved_step = header->step;
         GM_TRY(gm_context(err, gm_progress_from_json(header->state, &r->training.progress, err), "'%s'",
                           gm_checkpoint_path(r->checkpoint)));
     }
+    if (!has_folder(r)) return GM_OK;
     GM_TRY(load_earlier_config(r, err));
     if (r->earlier) GM_TRY(gm_compare_experiments(&r->pool, r->earlier, request->experiment, &r->changes, err));
     return request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
@@ -82,6 +98,8 @@ static bool is_over(const run *r) {
 
 static gm_status repeat_summary(run *r, gm_run_result *result, gm_error *err) {
     const gm_listener *listener = r->request->listener;
+    r->training.outcome = gm_progress_outcome(&r->training.progress, r->training.train);
+    if (!gm_leads(r->world)) return GM_OK;
     gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64, r->saved_step);
     gm_tell_changes(r->changes, listener, GM_WARNING, "no step is left to make, so these changes have no effect");
     result->summary = json_deep_copy(stored_summary(r));
@@ -136,17 +154,34 @@ static gm_status check_against_checkpoint(run *r, gm_error *err) {
     return gm_check_parameters(r->checkpoint, r->setup.learner, err);
 }
 
+static gm_status describe_files(void *context, gm_error *err) {
+    run *r = context;
+    return gm_describe_files(r->train->instance, &r->data_files, err);
+}
+
+static gm_status load_data(void *context, gm_error *err) {
+    run *r = context;
+    GM_TRY(gm_stream_seek(r->setup.data, &r->training.progress.cursor, err));
+    /* A fault in the evaluation data should show now, not at the first evaluation. */
+    return r->setup.eval_data ? gm_stream_seek(r->setup.eval_data, &(gm_cursor){{0}}, err) : GM_OK;
+}
+
+static gm_status check(run *r, gm_error *err) {
+    gm_seat seat;
+    GM_TRY(gm_take_seat(&r->pool, r->training.train, r->world, r->request->listener, &seat, err));
+    GM_TRY(gm_setup_open(r->train, seat, r->request->listener, &r->setup, err));
+    GM_TRY(gm_agree(r->world, gm_learner_check_memory(r->setup.learner, err), err));
+    GM_TRY(gm_work_patiently(r->world, describe_files, r, err));
+    GM_TRY(gm_check_inputs_alike(r->world, r->setup.learner, r->data_files, err));
+    if (r->checkpoint) GM_TRY(check_against_checkpoint(r, err));
+    return gm_leads(r->world) ? describe_experiment(r, err) : GM_OK;
+}
+
 static gm_status prepare(run *r, gm_error *err) {
     gm_setup *setup = &r->setup;
-    GM_TRY(gm_setup_open(r->train, r->request->listener, setup, err));
-    GM_TRY(gm_learner_check_memory(setup->learner, err));
-    GM_TRY(gm_describe_files(r->train->instance, &r->data_files, err));
-    if (r->checkpoint) GM_TRY(check_against_checkpoint(r, err));
-    GM_TRY(describe_experiment(r, err));
-    GM_TRY(gm_stream_seek(setup->data, &r->training.progress.cursor, err));
-    /* A fault in the evaluation data should show now, not at the first evaluation. */
-    if (setup->eval_data) GM_TRY(gm_stream_seek(setup->eval_data, &(gm_cursor){{0}}, err));
-    GM_TRY(gm_learner_allocate(setup->learner, err));
+    GM_TRY(gm_agree(r->world, check(r, err), err));
+    GM_TRY(gm_work_patiently(r->world, load_data, r, err));
+    GM_TRY(gm_start_learner(r->training.train, setup->seat, setup->learner, err));
     if (!r->checkpoint) return gm_learner_initialize(setup->learner, err);
     GM_TRY(gm_restore(r->checkpoint, setup->learner, false, r->request->listener, err));
     gm_checkpoint_close(r->checkpoint); /* Or its space would stay taken once it is removed. */
@@ -163,12 +198,20 @@ static void set_seconds(const run *r, json_t **summary, const char *key, double 
                 gm_json_real(isnan(seconds) && json_is_number(earlier) ? json_number_value(earlier) : seconds));
 }
 
+static json_t *describe_mesh(const gm_mesh *mesh) {
+    json_t *sizes = json_object();
+    for (int i = 0; i < GM_MESH_AXES; i++) gm_json_set(&sizes, gm_mesh_axis_names[i], json_integer(mesh ? mesh->sizes[i] : 1));
+    return sizes;
+}
+
 static json_t *summarize(run *r) {
     gm_training *t = &r->training;
     json_t *summary = json_pack("{ss sI so sI ss}", "status", gm_outcome_name(t->outcome), "step",
                                 (json_int_t)t->progress.train.step, "output_dir", gm_json_string(r->folder.path),
                                 "parameters", (json_int_t)gm_learner_cost(r->setup.learner).parameters, "device",
                                 gm_learner_device(r->setup.learner));
+    gm_json_set(&summary, "ranks", json_integer(gm_rank_count(r->world)));
+    gm_json_set(&summary, "mesh", describe_mesh(r->setup.seat.mesh));
     set_seconds(r, &summary, "step_seconds", gm_step_times_median(&t->times));
     if (t->train->timed_steps) {
         gm_recent_times recent = gm_step_times_recent(&t->times, t->train->timed_steps);
@@ -210,26 +253,34 @@ static void tell_recent_times(const run *r) {
 
 static gm_status log_metrics(void *context, const char *split, const gm_record *record, gm_error *err) {
     const run *r = context;
+    if (!gm_leads(r->world)) return GM_OK;
     if (strcmp(split, "train") == 0) tell_recent_times(r);
     GM_TRY(gm_log_append(&r->folder, split, record, err));
     return gm_tensorboard_append(&r->board, split, record, err);
 }
 
+static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(&((run *)context)->folder, err); }
+
+static gm_status prune(void *context, gm_error *err) {
+    const run *r = context;
+    return gm_series_prune(r->folder.checkpoints, r->training.train->keep, err);
+}
+
 static gm_status save(void *context, const gm_progress *progress, gm_error *err) {
     run *r = context;
-    GM_TRY(gm_log_flush(&r->folder, err)); /* The log must never be behind a checkpoint. */
+    GM_TRY(on_rank_0(r, flush_log, err)); /* The log must never be behind a checkpoint. */
     gm_pool pool = {0};
-    const char *path = gm_series_path(&pool, r->folder.checkpoints, progress->train.step);
+    const char *path = gm_leads(r->world) ? gm_series_path(&pool, r->folder.checkpoints, progress->train.step) : "";
     json_t *state = gm_progress_to_json(progress);
     gm_checkpoint_header header = {progress->train.step, gm_text_get(&r->config), r->sources, state,
                                    gm_stream_spec(r->setup.data)};
-    gm_status status = path && state ? gm_checkpoint_save(path, &header, gm_learner_state(r->setup.learner), err)
+    gm_status status = path && state ? gm_checkpoint_save(r->world, path, &header, gm_learner_state(r->setup.learner), err)
                                      : gm_out_of_memory(err);
     json_decref(state);
     gm_pool_free(&pool);
     GM_TRY(status);
     r->saved_step = header.step;
-    return gm_series_prune(r->folder.checkpoints, r->training.train->keep, err);
+    return on_rank_0(r, prune, err);
 }
 
 static void introduce(const run *r) {
@@ -239,6 +290,10 @@ static void introduce(const run *r) {
     gm_tell(listener, GM_NOTE, "training %s parameters on %s with %d thread%s in %s",
             gm_show_count(gm_learner_cost(learner).parameters).text, gm_learner_device(learner), threads,
             threads == 1 ? "" : "s", r->folder.path);
+    const gm_mesh *mesh = r->setup.seat.mesh;
+    if (mesh)
+        gm_tell(listener, GM_NOTE, "on each of %d ranks, as a mesh of data %d x model %d", r->world->size,
+                mesh->sizes[GM_MESH_DATA], mesh->sizes[GM_MESH_MODEL]);
     if (r->saved_step)
         gm_tell(listener, GM_NOTE, "resuming from step %" PRId64, r->saved_step);
     else if (r->folder.record)
@@ -249,14 +304,26 @@ static void introduce(const run *r) {
                 r->saved_step);
 }
 
-static gm_status train(run *r, gm_error *err) {
+static gm_status claim_folder(void *context, gm_error *err) {
+    run *r = context;
+    GM_TRY(gm_folder_claim(&r->folder, experiment_name(r->request->files).text, err));
+    return write_record(r, summarize(r), err);
+}
+
+static gm_status begin_writing(void *context, gm_error *err) {
+    run *r = context;
     gm_folder *folder = &r->folder;
-    gm_training *t = &r->training;
     GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&r->config), r->sources, err));
     GM_TRY(gm_series_clear_after(folder->checkpoints, r->saved_step, r->request->listener, err));
-    GM_TRY(gm_log_rewind(folder, &t->progress, err));
+    GM_TRY(gm_log_rewind(folder, &r->training.progress, err));
     GM_TRY(gm_tensorboard_open(folder, r->request->experiment, &r->board, err));
     introduce(r);
+    return GM_OK;
+}
+
+static gm_status train(run *r, gm_error *err) {
+    gm_training *t = &r->training;
+    GM_TRY(on_rank_0(r, begin_writing, err));
     t->learner = r->setup.learner;
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
@@ -264,10 +331,10 @@ static gm_status train(run *r, gm_error *err) {
     int64_t first_step = r->saved_step;
     const gm_object *trainer = t->train->trainer;
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
-    GM_TRY(gm_tensorboard_end(&r->board, t->outcome, err));
+    if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->board, t->outcome, err));
     /* A kill may have come between the last save and its pruning. */
     bool pruning_missed = t->outcome != GM_DIVERGED && r->saved_step == first_step;
-    return pruning_missed ? gm_series_prune(folder->checkpoints, t->train->keep, err) : GM_OK;
+    return pruning_missed ? on_rank_0(r, prune, err) : GM_OK;
 }
 
 /* Records how the run ended. A failure to do so does not hide an earlier one. */
@@ -278,6 +345,7 @@ static gm_status conclude(run *r, gm_status status, gm_run_result *result, gm_er
         gm_error_set(err, "diverged at step %" PRId64 ": %s; %s", t->progress.train.step, t->divergence.text,
                      r->saved_step ? gm_format("the last good checkpoint is that of step %" PRId64, r->saved_step).text
                                    : "nothing was saved before that");
+    if (!gm_leads(r->world)) return status;
     result->summary = summarize(r);
     bool explained = (t->outcome != GM_FAILED && t->outcome != GM_DIVERGED) ||
                      json_object_set_new(result->summary, "error", gm_json_string(err->text)) == 0;
@@ -289,23 +357,33 @@ static gm_status conclude(run *r, gm_status status, gm_run_result *result, gm_er
     return gm_fail(err, written, "%s", later.text);
 }
 
+static gm_status check_ranks(const run *r, gm_error *err) {
+    if (!r->world) return GM_OK;
+    json_t *values = gm_experiment_values(r->request->experiment);
+    gm_json_set(&values, "--stop-at", json_integer(r->request->stop_at));
+    return gm_check_configs_alike(r->world, values, err);
+}
+
 static gm_status carry_out(run *r, gm_run_result *result, gm_error *err) {
+    GM_TRY(check_ranks(r, err));
     GM_TRY(read_folder(r, err));
-    if (is_over(r)) return repeat_summary(r, result, err);
-    GM_TRY(prepare(r, err));
-    GM_TRY(gm_folder_claim(&r->folder, experiment_name(r->request->files).text, err));
-    GM_TRY(write_record(r, summarize(r), err));
-    return conclude(r, train(r, err), result, err);
+    uint32_t over = is_over(r);
+    GM_TRY(gm_vote(r->world, &over, err));
+    if (over) return repeat_summary(r, result, err);
+    GM_TRY(gm_agree(r->world, prepare(r, err), err));
+    GM_TRY(on_rank_0(r, claim_folder, err));
+    return conclude(r, gm_agree(r->world, train(r, err), err), result, err);
 }
 
 gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result, gm_error *err) {
     *result = (gm_run_result){0};
-    run r = {.request = request, .train = gm_experiment_train(request->experiment)};
+    run r = {.request = request, .train = gm_experiment_train(request->experiment), .world = request->world, .folder.log = -1};
     r.training.train = r.train->self;
     r.training.stop_at = request->stop_at;
     r.training.measures_at_stop = request->measures_at_stop;
     r.training.observer = request->observer;
-    gm_status status = carry_out(&r, result, err);
+    r.training.world = request->world;
+    gm_status status = gm_agree(r.world, carry_out(&r, result, err), err);
     result->outcome = status == GM_OK ? r.training.outcome : GM_FAILED;
     result->eval_step = r.training.progress.eval.step;
     if (r.folder.path) snprintf(result->folder, sizeof result->folder, "%s", r.folder.path);

@@ -16,11 +16,12 @@ typedef struct {
     bool allow_changes;
     const gm_listener *listener;
     gm_observer observer;
+    gm_world *world; /* All ranks make the call together, and get the same status and outcome. */
 } gm_run_request;
 
 typedef struct {
     /* As `gimlet train --json` prints it; the caller releases it. NULL after a failure that run.json does not
-     * record, such as a refusal. With the outcomes GM_DIVERGED and GM_FAILED, its "error" gives the cause. */
+     * record, such as a refusal, and on all ranks but rank 0. With the outcomes GM_DIVERGED and GM_FAILED, its "error" gives the cause. */
     json_t *summary;
     gm_outcome outcome;
     int64_t eval_step; /* The step of the summary's evaluation. */

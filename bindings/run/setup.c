@@ -19,6 +19,12 @@ gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *
                                 .eval_batch_size = eval_batch_size};
 }
 
+void gm_seat_learner(gm_learner_options *options, gm_seat seat) {
+    options->mesh = seat.mesh;
+    options->world = seat.world;
+    if (!options->threads) options->threads = seat.threads;
+}
+
 gm_status gm_open_eval_data(const gm_train *train, const gm_data_spec *model_spec, const gm_listener *listener,
                             gm_stream **stream, gm_error *err) {
     gm_data_options options = {.seed = (uint64_t)train->seed, .model_spec = model_spec, .listener = listener};
@@ -30,6 +36,7 @@ static gm_status open_learner(const gm_object *train, const gm_listener *listene
     const gm_data_spec *eval = setup->eval_data ? gm_stream_spec(setup->eval_data) : NULL;
     gm_learner_options options =
         gm_model_options(train, gm_stream_spec(setup->data), eval ? eval->batch_size : 0, listener);
+    gm_seat_learner(&options, setup->seat);
     options.optimizer = self->optimizer;
     options.optimizer_groups = self->optimizer_groups;
     options.freeze = self->freeze;
@@ -39,9 +46,9 @@ static gm_status open_learner(const gm_object *train, const gm_listener *listene
     return gm_learner_open(&options, &setup->learner, err);
 }
 
-gm_status gm_setup_open(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
+gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
-    *setup = (gm_setup){0};
+    *setup = (gm_setup){.seat = seat};
     GM_TRY(gm_check_files(train->instance, NULL, err));
     gm_data_options options = {.seed = (uint64_t)self->seed, .training = true, .listener = listener};
     GM_TRY(gm_stream_open(self->data, &options, &setup->data, err));

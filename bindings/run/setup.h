@@ -1,15 +1,16 @@
 /* All that can be checked about an experiment without reading data in bulk or allocating a tensor. */
 #pragma once
 
-#include "core/train/train.h"
+#include "bindings/run/seat.h"
 
 typedef struct {
+    gm_seat seat;
     gm_stream *data, *eval_data; /* The second is NULL when there is none. */
     gm_learner *learner;
 } gm_setup;
 
 /* Checks the files, the data's spec, the model's shapes and the hooks. Call gm_setup_close after a failure too. */
-gm_status gm_setup_open(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err);
+gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup, gm_error *err);
 /* Only the model and the hooks, for a setup that has its data already. */
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err);
 void gm_setup_close(gm_setup *setup);
@@ -17,5 +18,7 @@ void gm_setup_close(gm_setup *setup);
 /* The options of a learner that only evaluates and predicts. */
 gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, int64_t eval_batch_size,
                                     const gm_listener *listener);
+/* Puts a learner on its rank. */
+void gm_seat_learner(gm_learner_options *options, gm_seat seat);
 gm_status gm_open_eval_data(const gm_train *train, const gm_data_spec *model_spec, const gm_listener *listener,
                             gm_stream **stream, gm_error *err);

@@ -65,7 +65,7 @@ static gm_status open_on_kept_data(gm_study *study, gm_data_cache *cache, gm_dra
     draft->experiment = NULL;
     *setup = &kept->setup;
     cache->listener = (gm_listener){hear, study};
-    gm_status status = gm_setup_open(train, &cache->listener, *setup, err);
+    gm_status status = gm_setup_open(train, (gm_seat){0}, &cache->listener, *setup, err);
     if (status != GM_OK) forget(kept);
     return status;
 }

@@ -56,10 +56,21 @@ int gm_usable_cores(void) {
     return (int)fmax(1, fmin((double)cores, floor(quota)));
 }
 
-double gm_usable_memory(void) {
+int gm_first_usable_core(void) {
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return 0;
+    int core = 0;
+    while (core < CPU_SETSIZE && !CPU_ISSET((size_t)core, &allowed)) core++;
+    return core;
+}
+
+double gm_machine_memory(void) {
     double bytes = 1024 * read_limit("/proc/meminfo", "MemAvailable:");
-    bytes = fmin(bytes, (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
-    bytes = fmin(bytes, group_limit("0::", "/sys/fs/cgroup", "memory.max"));
+    return fmin(bytes, (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
+}
+
+double gm_usable_memory(void) {
+    double bytes = fmin(gm_machine_memory(), group_limit("0::", "/sys/fs/cgroup", "memory.max"));
     bytes = fmin(bytes, group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
     struct rlimit limit;
     if (getrlimit(RLIMIT_AS, &limit) == 0) bytes = fmin(bytes, (double)limit.rlim_cur);

@@ -2,5 +2,9 @@
 #pragma once
 
 int gm_usable_cores(void);
+/* The number of the lowest core that it may run on. */
+int gm_first_usable_core(void);
 /* Bytes that can be taken without swapping or being killed. */
 double gm_usable_memory(void);
+/* The same for all of the machine's processes together. */
+double gm_machine_memory(void);

@@ -6,16 +6,28 @@
 
 #include "core/base/version.h"
 
+/* Of Open MPI, of MPICH and its kin, and of srun. Slurm's come last, as mpirun starts its daemons with srun. Its size is
+ * not SLURM_NTASKS, which the one process of a batch script has too. */
+static const struct {
+    const char *size, *rank;
+} variables[] = {
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"}, {"PMI_SIZE", "PMI_RANK"}, {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
+
+static int number_in(const char *name) {
+    const char *text = getenv(name);
+    return text ? (int)GM_MIN(GM_MAX(strtol(text, NULL, 10), 0), INT_MAX) : 0;
+}
+
 int gm_launched_size(void) {
-    /* Of Open MPI, of MPICH and its kin, and of srun. Slurm's comes last, as mpirun starts its daemons with srun. It is
-     * not SLURM_NTASKS, which the one process of a batch script has too. */
-    static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < GM_COUNT(names); i++) {
-        const char *text = getenv(names[i]);
-        long size = text ? strtol(text, NULL, 10) : 0;
-        if (size > 0) return (int)GM_MIN(size, INT_MAX);
-    }
+    for (size_t i = 0; i < GM_COUNT(variables); i++)
+        if (number_in(variables[i].size)) return number_in(variables[i].size);
     return 1;
+}
+
+int gm_launched_rank(void) {
+    for (size_t i = 0; i < GM_COUNT(variables); i++)
+        if (number_in(variables[i].size)) return number_in(variables[i].rank);
+    return 0;
 }
 
 bool gm_is_launched(void) { return gm_launched_size() > 1; }

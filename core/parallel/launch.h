@@ -5,6 +5,7 @@
 
 /* How many processes the launcher has started, going by the environment. 1 without a launcher. */
 int gm_launched_size(void);
+int gm_launched_rank(void);
 /* A launch of one process does not count, and needs no MPI. */
 bool gm_is_launched(void);
 

@@ -5,6 +5,7 @@
 
 #include "core/base/json.h"
 #include "core/config/tree.h"
+#include "core/parallel/agreement.h"
 #include "core/train/hook.h"
 
 const char *gm_outcome_name(gm_outcome outcome) {
@@ -135,14 +136,25 @@ json_t *gm_progress_memory(gm_progress *progress, const gm_object *owner) {
     return json_object_get(progress->hooks, path);
 }
 
-gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_error *err) {
+static gm_status share_memory(gm_world *world, gm_progress *progress, const gm_object *hook, gm_error *err) {
+    const char *path = hook->instance->path;
+    json_t *memory = json_incref(json_object_get(progress->hooks, path));
+    gm_status status = gm_share_json(world, &memory, err);
+    if (status == GM_OK && json_object_set(progress->hooks, path, memory) != 0) status = gm_out_of_memory(err);
+    json_decref(memory);
+    return status;
+}
+
+gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world, gm_error *err) {
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_object *hook = train->hooks.items[i];
         const gm_hook_methods *methods = hook->component->methods;
         gm_hook_follower *follow = occasion == GM_AFTER_LOG ? methods->after_log : methods->after_evaluation;
         if (!follow || is_repeat(train->hooks, i)) continue;
         gm_hook_event event = {train, progress, gm_progress_memory(progress, hook)};
-        GM_TRY(event.state ? follow(hook->self, &event, err) : gm_out_of_memory(err));
+        if (!event.state) return gm_out_of_memory(err);
+        if (gm_leads(world)) GM_TRY(follow(hook->self, &event, err));
+        GM_TRY(share_memory(world, progress, hook, err));
     }
     return GM_OK;
 }

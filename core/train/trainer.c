@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/base/clock.h"
+#include "core/parallel/agreement.h"
 
 const gm_kind gm_kind_trainer = {.name = "trainer", .doc = "The training loop."};
 
@@ -33,7 +34,7 @@ static gm_status log_step(gm_training *t, gm_error *err) {
 gm_status gm_training_log(gm_training *t, gm_error *err) {
     if (t->progress.logged.step == t->progress.train.step) return GM_OK;
     GM_TRY(log_step(t, err));
-    return gm_progress_tell_hooks(&t->progress, t->train, GM_AFTER_LOG, err);
+    return gm_progress_tell_hooks(&t->progress, t->train, GM_AFTER_LOG, t->world, err);
 }
 
 static gm_status evaluate(gm_training *t, bool tells_hooks, gm_error *err) {
@@ -45,7 +46,7 @@ static gm_status evaluate(gm_training *t, bool tells_hooks, gm_error *err) {
                       "evaluating at step %" PRId64, result.step));
     GM_TRY(gm_progress_keep(progress, &progress->eval, result.step, result.metrics, err));
     if (!check_loss(t, &result.metrics, "evaluation loss")) return GM_OK;
-    if (tells_hooks) GM_TRY(gm_progress_tell_hooks(progress, t->train, GM_AFTER_EVALUATION, err));
+    if (tells_hooks) GM_TRY(gm_progress_tell_hooks(progress, t->train, GM_AFTER_EVALUATION, t->world, err));
     /* If that ended the run, its last step is logged, and as always before the evaluation. */
     if (gm_progress_outcome(progress, t->train) != GM_RUNNING) GM_TRY(log_step(t, err));
     GM_TRY(t->recorder.log(t->recorder.context, "eval", &progress->eval, err));
@@ -60,7 +61,9 @@ gm_status gm_training_save(gm_training *t, gm_error *err) {
     bool finite;
     announce(t, GM_EVENT_SAVING);
     GM_TRY(gm_learner_is_finite(t->learner, &finite, err));
-    if (!finite) {
+    uint32_t diverged = !finite; /* A rank sees only its own part. */
+    GM_TRY(gm_vote(t->world, &diverged, err));
+    if (diverged) {
         t->outcome = GM_DIVERGED;
         t->divergence = gm_format("the weights or the optimizer's state are no longer finite");
         return GM_OK;
@@ -70,9 +73,10 @@ gm_status gm_training_save(gm_training *t, gm_error *err) {
     return GM_OK;
 }
 
+static bool wants_stop(const gm_training *t) { return t->observer.wants_stop && t->observer.wants_stop(t->observer.context); }
+
 static bool must_stop_at(const gm_training *t, int64_t step) {
-    return (t->stop_at && step >= t->stop_at) ||
-           (t->observer.wants_stop && t->observer.wants_stop(t->observer.context));
+    return (t->stop_at && step >= t->stop_at) || (t->world ? t->stop_agreed : wants_stop(t));
 }
 
 /* Whether the loop must see this step's results before it starts another. */
@@ -84,14 +88,27 @@ static bool must_wait_at(const gm_training *t, int64_t step, int64_t every) {
     return step >= t->train->steps || step <= GM_WARM_UP_STEPS || must_stop_at(t, step);
 }
 
+/* Ranks differ in their clocks and their signals, so they vote after starting each step. It waits for no device. */
+static gm_status vote_on_pause(gm_training *t, double deadline, bool *pauses, gm_error *err) {
+    enum { PAUSE = 1, STOP = 2 };
+    bool goes_on = gm_learner_can_run_ahead(t->learner) && gm_seconds() < deadline;
+    uint32_t wishes = (goes_on ? 0 : PAUSE) | (wants_stop(t) ? STOP : 0);
+    GM_TRY(gm_vote(t->world, &wishes, err));
+    t->stop_agreed = wishes & STOP;
+    *pauses = wishes & PAUSE;
+    return GM_OK;
+}
+
 /* A GPU is fed step after step without a wait, but for no longer than a progress bar should stand still. */
 static gm_status start_steps(gm_training *t, int64_t every, double deadline, int64_t *count, gm_error *err) {
     int64_t step = t->progress.train.step;
+    bool pauses;
     do {
         step++;
         GM_TRY(gm_context(err, gm_learner_start_step(t->learner, step, t->data, &t->progress.cursor, err),
                           "step %" PRId64, step));
-    } while (gm_learner_can_run_ahead(t->learner) && !must_wait_at(t, step, every) && gm_seconds() < deadline);
+        GM_TRY(gm_context(err, vote_on_pause(t, deadline, &pauses, err), "step %" PRId64, step));
+    } while (!pauses && !must_wait_at(t, step, every));
     *count = step - t->progress.train.step;
     return GM_OK;
 }

@@ -38,11 +38,13 @@ typedef struct {
     bool measures_at_stop;       /* That step is logged and evaluated. Hooks see only the evaluations at the cadence. */
     gm_recorder recorder;
     gm_observer observer;
+    gm_world *world; /* Every rank runs the loop, and gets the same metrics, so it decides alike. */
 
     /* The trainer updates these. */
     gm_progress progress;
     gm_step_times times;
     gm_outcome outcome;
+    bool stop_agreed; /* Some rank's observer wants to stop, and all know. */
     gm_label divergence; /* For GM_DIVERGED: what was not finite. */
 } gm_training;
 
