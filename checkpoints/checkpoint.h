@@ -22,7 +22,8 @@ typedef struct {
 
 /* After a failure or a crash, `path` is as it was. Equal contents give equal bytes, however they are split.
  * All ranks call it together; only rank 0 writes, and needs `path` and `header`. */
-gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors, gm_error *err);
+gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
+                             gm_error *err);
 
 typedef struct {
     const char *path;

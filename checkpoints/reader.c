@@ -103,8 +103,7 @@ gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_er
     if (!opened) return gm_out_of_memory(err);
     opened->file = -1;
     opened->path = gm_pool_string(&opened->pool, path);
-    gm_status status =
-        opened->path ? gm_checkpoint_blame(opened, read_file(opened, err), err) : gm_out_of_memory(err);
+    gm_status status = opened->path ? gm_checkpoint_blame(opened, read_file(opened, err), err) : gm_out_of_memory(err);
     if (status == GM_OK)
         *checkpoint = opened;
     else

@@ -8,8 +8,8 @@
 static json_t *array_to_json(const gm_stored_array *array) {
     json_t *axes = json_array();
     for (int i = 0; array->is_tensor && i < array->type.rank; i++)
-        gm_json_append(&axes, json_pack("[o I]", gm_json_string(array->type.axes[i].name),
-                                        (json_int_t)array->type.axes[i].size));
+        gm_json_append(
+            &axes, json_pack("[o I]", gm_json_string(array->type.axes[i].name), (json_int_t)array->type.axes[i].size));
     return json_pack("[o b i o I I]", gm_json_string(array->path), array->is_tensor, (int)array->type.dtype, axes,
                      (json_int_t)array->bytes, (json_int_t)array->crc32c);
 }

@@ -66,7 +66,8 @@ int gm_report_failure(const gm_arguments *args, gm_status status, const char *te
     agreed = own;
     status = gm_agree(world, status, &agreed);
     /* `text` may be longer than an error has room for. */
-    if (gm_leads(world) || !world->verdict.shared) print_failure(args, strcmp(own.text, agreed.text) ? agreed.text : text);
+    if (gm_leads(world) || !world->verdict.shared)
+        print_failure(args, strcmp(own.text, agreed.text) ? agreed.text : text);
     return gm_is_config_fault(status) ? GM_EXIT_USAGE : GM_EXIT_FAILURE;
 }
 

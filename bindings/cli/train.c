@@ -67,7 +67,8 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
     gm_text_add(&text, "  parameters  %s\n",
                 gm_show_count(json_integer_value(json_object_get(summary, "parameters"))).text);
     int ranks, rows, columns;
-    if (json_unpack(result->summary, "{si s{si si}}", "ranks", &ranks, "mesh", "data", &rows, "model", &columns) == 0 && ranks > 1)
+    if (json_unpack(result->summary, "{si s{si si}}", "ranks", &ranks, "mesh", "data", &rows, "model", &columns) == 0 &&
+        ranks > 1)
         gm_text_add(&text, "  ranks       %d (data %d x model %d)\n", ranks, rows, columns);
     if (json_is_number(seconds)) gm_text_add(&text, "  step time   %.3f ms\n", 1000 * json_number_value(seconds));
     double mean, spread;

@@ -200,7 +200,8 @@ static void set_seconds(const run *r, json_t **summary, const char *key, double 
 
 static json_t *describe_mesh(const gm_mesh *mesh) {
     json_t *sizes = json_object();
-    for (int i = 0; i < GM_MESH_AXES; i++) gm_json_set(&sizes, gm_mesh_axis_names[i], json_integer(mesh ? mesh->sizes[i] : 1));
+    for (int i = 0; i < GM_MESH_AXES; i++)
+        gm_json_set(&sizes, gm_mesh_axis_names[i], json_integer(mesh ? mesh->sizes[i] : 1));
     return sizes;
 }
 
@@ -274,8 +275,9 @@ static gm_status save(void *context, const gm_progress *progress, gm_error *err)
     json_t *state = gm_progress_to_json(progress);
     gm_checkpoint_header header = {progress->train.step, gm_text_get(&r->config), r->sources, state,
                                    gm_stream_spec(r->setup.data)};
-    gm_status status = path && state ? gm_checkpoint_save(r->world, path, &header, gm_learner_state(r->setup.learner), err)
-                                     : gm_out_of_memory(err);
+    gm_status status = path && state
+                           ? gm_checkpoint_save(r->world, path, &header, gm_learner_state(r->setup.learner), err)
+                           : gm_out_of_memory(err);
     json_decref(state);
     gm_pool_free(&pool);
     GM_TRY(status);
@@ -377,7 +379,10 @@ static gm_status carry_out(run *r, gm_run_result *result, gm_error *err) {
 
 gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result, gm_error *err) {
     *result = (gm_run_result){0};
-    run r = {.request = request, .train = gm_experiment_train(request->experiment), .world = request->world, .folder.log = -1};
+    run r = {.request = request,
+             .train = gm_experiment_train(request->experiment),
+             .world = request->world,
+             .folder.log = -1};
     r.training.train = r.train->self;
     r.training.stop_at = request->stop_at;
     r.training.measures_at_stop = request->measures_at_stop;

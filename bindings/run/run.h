@@ -21,7 +21,8 @@ typedef struct {
 
 typedef struct {
     /* As `gimlet train --json` prints it; the caller releases it. NULL after a failure that run.json does not
-     * record, such as a refusal, and on all ranks but rank 0. With the outcomes GM_DIVERGED and GM_FAILED, its "error" gives the cause. */
+     * record, such as a refusal, and on all ranks but rank 0. With the outcomes GM_DIVERGED and GM_FAILED, its "error"
+     * gives the cause. */
     json_t *summary;
     gm_outcome outcome;
     int64_t eval_step; /* The step of the summary's evaluation. */

@@ -34,7 +34,8 @@ static gm_status check_host_memory(const gm_world *world, const gm_learner *lear
     if (!world || strcmp(gm_learner_device(learner), "cpu") != 0) return GM_OK;
     double each = gm_learner_cost(learner).total_bytes, free_bytes = gm_machine_memory();
     if (each * world->local_size <= free_bytes) return GM_OK;
-    return gm_fail(err, GM_E_MEMORY, "the model is too large for memory: a host's %d ranks need %s each, and %s is free",
+    return gm_fail(err, GM_E_MEMORY,
+                   "the model is too large for memory: a host's %d ranks need %s each, and %s is free",
                    world->local_size, gm_show_bytes(each).text, gm_show_bytes(free_bytes).text);
 }
 

@@ -25,10 +25,21 @@ void gm_seat_learner(gm_learner_options *options, gm_seat seat) {
     if (!options->threads) options->threads = seat.threads;
 }
 
+/* The training data if `model_spec` is NULL. */
+static gm_status open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec,
+                           const gm_listener *listener, gm_stream **stream, gm_error *err) {
+    gm_data_options options = {.seed = (uint64_t)train->seed,
+                               .training = !model_spec,
+                               .model_spec = model_spec,
+                               .listener = listener,
+                               .mesh = seat.mesh,
+                               .world = seat.world};
+    return gm_stream_open(model_spec ? train->eval_data : train->data, &options, stream, err);
+}
+
 gm_status gm_open_eval_data(const gm_train *train, const gm_data_spec *model_spec, const gm_listener *listener,
                             gm_stream **stream, gm_error *err) {
-    gm_data_options options = {.seed = (uint64_t)train->seed, .model_spec = model_spec, .listener = listener};
-    return gm_stream_open(train->eval_data, &options, stream, err);
+    return open_data(train, (gm_seat){0}, model_spec, listener, stream, err);
 }
 
 static gm_status open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
@@ -46,14 +57,14 @@ static gm_status open_learner(const gm_object *train, const gm_listener *listene
     return gm_learner_open(&options, &setup->learner, err);
 }
 
-gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup, gm_error *err) {
+gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup,
+                        gm_error *err) {
     const gm_train *self = train->self;
     *setup = (gm_setup){.seat = seat};
     GM_TRY(gm_check_files(train->instance, NULL, err));
-    gm_data_options options = {.seed = (uint64_t)self->seed, .training = true, .listener = listener};
-    GM_TRY(gm_stream_open(self->data, &options, &setup->data, err));
+    GM_TRY(open_data(self, seat, NULL, listener, &setup->data, err));
     if (self->eval_data.count)
-        GM_TRY(gm_open_eval_data(self, gm_stream_spec(setup->data), listener, &setup->eval_data, err));
+        GM_TRY(open_data(self, seat, gm_stream_spec(setup->data), listener, &setup->eval_data, err));
     return gm_setup_open_learner(train, listener, setup, err);
 }
 

@@ -10,7 +10,8 @@ typedef struct {
 } gm_setup;
 
 /* Checks the files, the data's spec, the model's shapes and the hooks. Call gm_setup_close after a failure too. */
-gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup, gm_error *err);
+gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener *listener, gm_setup *setup,
+                        gm_error *err);
 /* Only the model and the hooks, for a setup that has its data already. */
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err);
 void gm_setup_close(gm_setup *setup);

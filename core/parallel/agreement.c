@@ -23,7 +23,7 @@ static gm_label describe_rank(const gm_world *world) {
 }
 
 static gm_status settle(gm_world *world, gm_status status, bool shared, const gm_error *err) {
-    world->verdict = (gm_verdict){status, shared, *err};
+    world->verdict = (gm_job_failure){status, shared, *err};
     return status;
 }
 

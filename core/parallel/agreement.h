@@ -20,8 +20,8 @@ gm_status gm_vote(gm_world *world, uint32_t *flags, gm_error *err);
  * Once there is such a verdict, a rank that fails gets it again with no exchange, until a vote succeeds. */
 gm_status gm_agree(gm_world *world, gm_status status, gm_error *err);
 
-/* Runs `work`, which may be NULL on some ranks, and agrees on its status. It may outlast the world's timeout, as it gets
- * a thread of its own while the ranks go on voting. So it must use neither the world nor a device. */
+/* Runs `work`, which may be NULL on some ranks, and agrees on its status. It may outlast the world's timeout, as it
+ * gets a thread of its own while the ranks go on voting. So it must use neither the world nor a device. */
 typedef gm_status gm_slow_work(void *context, gm_error *err);
 gm_status gm_work_patiently(gm_world *world, gm_slow_work *work, void *context, gm_error *err);
 

@@ -6,12 +6,13 @@
 
 #include "core/base/version.h"
 
-/* Of Open MPI, of MPICH and its kin, and of srun. Slurm's come last, as mpirun starts its daemons with srun. Its size is
- * not SLURM_NTASKS, which the one process of a batch script has too. */
+/* Of Open MPI, of MPICH and its kin, and of srun. Slurm's come last, as mpirun starts its daemons with srun. Its size
+ * is not SLURM_NTASKS, which the one process of a batch script has too. */
 static const struct {
     const char *size, *rank;
-} variables[] = {
-    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"}, {"PMI_SIZE", "PMI_RANK"}, {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
+} variables[] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
+                 {"PMI_SIZE", "PMI_RANK"},
+                 {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
 
 static int number_in(const char *name) {
     const char *text = getenv(name);

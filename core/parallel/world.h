@@ -8,7 +8,7 @@ typedef struct {
     gm_status status; /* GM_OK: there is none. */
     bool shared;      /* They all have it. Otherwise they were out of reach. */
     gm_error error;
-} gm_verdict;
+} gm_job_failure;
 
 /* Every rank makes the same calls in the same order. One that waits for more than `timeout` seconds fails with
  * GM_E_RANKS, and so does every call after it. */
@@ -17,7 +17,7 @@ typedef struct gm_world {
     int local_rank, local_size; /* Among the ranks of this host. */
     const int *hosts;           /* Of each rank, numbered from 0 in the order of their lowest ranks. */
     double timeout;             /* May be changed between calls. 0: none. */
-    gm_verdict verdict;
+    gm_job_failure verdict;
 
     /* `all` takes `bytes` from each rank, in order. */
     gm_status (*all_gather)(struct gm_world *world, const void *mine, size_t bytes, void *all, gm_error *err);

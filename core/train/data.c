@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/config/tree.h"
+#include "core/parallel/agreement.h"
 #include "core/train/stage.h"
 
 const gm_kind gm_kind_data = {.name = "data", .doc = "A source of examples, or a later stage of a pipeline."};
@@ -52,6 +53,17 @@ gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err) {
                            gm_show_type(&column->type).text, gm_show_bytes((double)size).text);
     }
     return GM_OK;
+}
+
+gm_range gm_own_rows(const gm_stage *stage, const gm_batch *batch, gm_array rows[GM_MAX_COLUMNS]) {
+    gm_range own = gm_own_examples(stage->options->mesh, batch->size);
+    for (int i = 0; i < stage->spec.count; i++) {
+        rows[i] = batch->columns[i];
+        rows[i].type.axes[0].size = own.first;
+        rows[i].data = (char *)rows[i].data + gm_bytes(&rows[i].type);
+        rows[i].type.axes[0].size = own.count;
+    }
+    return own;
 }
 
 static gm_status check_order(gm_objects pipeline, gm_error *err) {
@@ -189,7 +201,8 @@ gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *e
 gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err) {
     if (!stream->placed) return gm_fail(err, GM_E_DATA, "the data has no position: a seek must come first");
     gm_stage *last = last_stage(stream);
-    return gm_methods_of(last)->next(last, batch, err);
+    GM_TRY(gm_methods_of(last)->next(last, batch, err));
+    return gm_vote(stream->options.world, NULL, err);
 }
 
 void gm_stream_close(gm_stream *stream) {

@@ -3,6 +3,7 @@
 
 #include "core/config/component.h"
 #include "core/graph/type.h"
+#include "core/parallel/world.h"
 
 enum { GM_MAX_COLUMNS = 8, GM_CURSOR_SIZE = 16 };
 
@@ -52,9 +53,10 @@ typedef struct {
 } gm_cursor;
 
 typedef struct {
-    int64_t size;                     /* Examples; 0 when the data has ended. */
-    gm_array columns[GM_MAX_COLUMNS]; /* As in the spec, with a leading "batch" axis. */
-    gm_cursor next;                   /* Where the following batch starts. */
+    int64_t size; /* Examples; 0 when the data has ended. */
+    gm_array
+        columns[GM_MAX_COLUMNS]; /* As in the spec, with a leading "batch" axis. Only this rank's rows are filled. */
+    gm_cursor next;              /* Where the following batch starts. */
 } gm_batch;
 
 typedef struct {
@@ -65,6 +67,8 @@ typedef struct {
      * fit it. For training data it is NULL. */
     const gm_data_spec *model_spec;
     const gm_listener *listener;
+    const gm_mesh *mesh; /* Says which examples of a batch are this rank's. */
+    gm_world *world;
     int64_t batch_size; /* The stream sets this, for sources that lay their examples out in rows. */
 } gm_data_options;
 
@@ -80,6 +84,7 @@ gm_status gm_stream_open(gm_objects pipeline, const gm_data_options *options, gm
 const gm_data_spec *gm_stream_spec(const gm_stream *stream);
 /* Goes straight to a position. Must come before the first batch; the first call does any reading in bulk. */
 gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *err);
-/* The batch's memory belongs to the stream, and lasts until the next call on it. */
+/* The batch's memory belongs to the stream, and lasts until the next call on it. With a world it ends in a vote, so
+ * that no rank goes into a step that another cannot make. */
 gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err);
 void gm_stream_close(gm_stream *stream);

@@ -145,7 +145,8 @@ static gm_status share_memory(gm_world *world, gm_progress *progress, const gm_o
     return status;
 }
 
-gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world, gm_error *err) {
+gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
+                                 gm_error *err) {
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_object *hook = train->hooks.items[i];
         const gm_hook_methods *methods = hook->component->methods;

@@ -47,4 +47,5 @@ json_t *gm_progress_memory(gm_progress *progress, const gm_object *owner);
 
 typedef enum { GM_AFTER_LOG, GM_AFTER_EVALUATION } gm_occasion;
 /* Shows the last log line or evaluation to the hooks. They run on rank 0 alone, and the others get their state. */
-gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world, gm_error *err);
+gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
+                                 gm_error *err);

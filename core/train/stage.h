@@ -55,6 +55,9 @@ static inline const gm_stage_methods *gm_methods_of(const gm_stage *stage) { ret
 /* Makes room for the largest batch that the stage gives. */
 gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err);
 
+/* Which of the batch's examples are this rank's, and those rows of each column. A stage touches no others. */
+gm_range gm_own_rows(const gm_stage *stage, const gm_batch *batch, gm_array rows[GM_MAX_COLUMNS]);
+
 /* The column that the model was built for, or NULL: always so for training data. */
 const gm_column *gm_model_column(const gm_stage *stage, const char *name);
 

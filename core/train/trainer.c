@@ -73,7 +73,9 @@ gm_status gm_training_save(gm_training *t, gm_error *err) {
     return GM_OK;
 }
 
-static bool wants_stop(const gm_training *t) { return t->observer.wants_stop && t->observer.wants_stop(t->observer.context); }
+static bool wants_stop(const gm_training *t) {
+    return t->observer.wants_stop && t->observer.wants_stop(t->observer.context);
+}
 
 static bool must_stop_at(const gm_training *t, int64_t step) {
     return (t->stop_at && step >= t->stop_at) || (t->world ? t->stop_agreed : wants_stop(t));

@@ -44,7 +44,7 @@ typedef struct {
     gm_progress progress;
     gm_step_times times;
     gm_outcome outcome;
-    bool stop_agreed; /* Some rank's observer wants to stop, and all know. */
+    bool stop_agreed;    /* Some rank's observer wants to stop, and all know. */
     gm_label divergence; /* For GM_DIVERGED: what was not finite. */
 } gm_training;
 

@@ -61,7 +61,10 @@ static gm_status batch_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     out->size = size;
     for (int i = 0; i < stage->spec.count; i++) out->columns[i].type.axes[0].size = size;
     out->next = (gm_cursor){.at = {[CURSOR_PASS] = at.pass, [CURSOR_INDEX] = at.index}};
-    if (size > 0) GM_TRY(gm_methods_of(stage->before)->read(stage->before, state->picks, size, out->columns, err));
+    gm_array rows[GM_MAX_COLUMNS];
+    gm_range own = gm_own_rows(stage, out, rows);
+    if (size > 0)
+        GM_TRY(gm_methods_of(stage->before)->read(stage->before, state->picks + own.first, own.count, rows, err));
     state->position = at;
     return GM_OK;
 }

@@ -52,11 +52,12 @@ static gm_status prefetch_load(gm_stage *stage, gm_error *err) {
 static gm_status fill_slot(gm_stage *stage, gm_batch *slot, gm_error *err) {
     gm_batch batch;
     GM_TRY(gm_methods_of(stage->before)->next(stage->before, &batch, err));
-    for (int i = 0; i < stage->spec.count; i++) {
-        gm_array *column = &batch.columns[i];
-        column->data = memcpy(slot->columns[i].data, column->data, (size_t)gm_bytes(&column->type));
-    }
+    gm_array from[GM_MAX_COLUMNS], to[GM_MAX_COLUMNS];
+    gm_own_rows(stage, &batch, from);
+    for (int i = 0; i < stage->spec.count; i++) batch.columns[i].data = slot->columns[i].data;
     *slot = batch;
+    gm_own_rows(stage, slot, to);
+    for (int i = 0; i < stage->spec.count; i++) memcpy(to[i].data, from[i].data, (size_t)gm_bytes(&from[i].type));
     return GM_OK;
 }
 
