@@ -36,7 +36,7 @@ static gm_label verdicts(const char *metric, int64_t evaluations, double margin,
     for (size_t i = 0; i < count; i++) {
         restart(&progress);
         progress.eval.metrics = (gm_metrics){2, (gm_metric[]){{"other", -values[i]}, {metric, values[i]}}};
-        assert_ok(gm_progress_tell_hooks(&progress, &train, GM_AFTER_EVALUATION, &err), &err);
+        assert_ok(gm_progress_tell_hooks(&progress, &train, GM_AFTER_EVALUATION, NULL, &err), &err);
         result.text[i] = gm_progress_outcome(&progress, &train) == GM_EARLY_STOPPED ? 'S' : '.';
     }
     gm_progress_free(&progress);
