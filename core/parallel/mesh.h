@@ -23,7 +23,7 @@ typedef struct {
 } gm_rules;
 
 /* As one rank sees it. Wherever a mesh is passed, NULL stands for a single rank. */
-typedef struct {
+typedef struct gm_mesh {
     int sizes[GM_MESH_AXES];
     int at[GM_MESH_AXES]; /* This rank's place. */
     const int *ranks;     /* The rank in each place, row by row; a row is one place along `data`. */

@@ -3,7 +3,6 @@
 
 #include "core/config/component.h"
 #include "core/graph/type.h"
-#include "core/parallel/world.h"
 
 enum { GM_MAX_COLUMNS = 8, GM_CURSOR_SIZE = 16 };
 
@@ -67,8 +66,8 @@ typedef struct {
      * fit it. For training data it is NULL. */
     const gm_data_spec *model_spec;
     const gm_listener *listener;
-    const gm_mesh *mesh; /* Says which examples of a batch are this rank's. */
-    gm_world *world;
+    const struct gm_mesh *mesh; /* Says which examples of a batch are this rank's. */
+    struct gm_world *world;
     int64_t batch_size; /* The stream sets this, for sources that lay their examples out in rows. */
 } gm_data_options;
 

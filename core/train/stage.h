@@ -6,6 +6,7 @@
 #pragma once
 
 #include "core/base/pool.h"
+#include "core/parallel/mesh.h"
 #include "core/train/data.h"
 
 typedef enum {
