@@ -32,5 +32,6 @@ const gm_component gm_adagrad = {.name = "adagrad",
                                  .kind = &gm_kind_optimizer,
                                  .size = sizeof(adagrad),
                                  .fields = adagrad_fields,
-                                 .methods =
-                                     &(const gm_optimizer_methods){adagrad_rates, adagrad_trace, adagrad_takes_sparse}};
+                                 .methods = &(const gm_optimizer_methods){.rates = adagrad_rates,
+                                                                          .trace = adagrad_trace,
+                                                                          .takes_sparse = adagrad_takes_sparse}};

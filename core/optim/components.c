@@ -3,6 +3,5 @@
 #include "core/optim/group.h"
 
 const gm_component *const gm_optim_components[] = {
-    &gm_sgd,    &gm_adamw,        &gm_adagrad,           &gm_group,        &gm_constant,
-    &gm_cosine, &gm_linear_decay, &gm_exponential_decay, &gm_inverse_sqrt, &gm_piecewise,
-    NULL};
+    &gm_sgd,    &gm_adamw,        &gm_adagrad,           &gm_adafactor,    &gm_group,     &gm_constant,
+    &gm_cosine, &gm_linear_decay, &gm_exponential_decay, &gm_inverse_sqrt, &gm_piecewise, NULL};

@@ -34,10 +34,11 @@ static bool sgd_takes_sparse(const void *self) {
     return s->momentum == 0 && s->weight_decay == 0;
 }
 
-const gm_component gm_sgd = {.name = "sgd",
-                             .doc = "Stochastic gradient descent, with momentum if asked.",
-                             .kind = &gm_kind_optimizer,
-                             .size = sizeof(sgd),
-                             .fields = sgd_fields,
-                             .check = check_sgd,
-                             .methods = &(const gm_optimizer_methods){sgd_rates, sgd_trace, sgd_takes_sparse}};
+const gm_component gm_sgd = {
+    .name = "sgd",
+    .doc = "Stochastic gradient descent, with momentum if asked.",
+    .kind = &gm_kind_optimizer,
+    .size = sizeof(sgd),
+    .fields = sgd_fields,
+    .check = check_sgd,
+    .methods = &(const gm_optimizer_methods){.rates = sgd_rates, .trace = sgd_trace, .takes_sparse = sgd_takes_sparse}};

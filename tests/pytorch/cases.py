@@ -60,6 +60,11 @@ CASES = {
         "silu", "train.optimizer = sgd { lr = 0.2, momentum = 0.8, nesterov = true }\ntrain.accumulate = 2"
     ),
     "mlp_adagrad": classifier("sigmoid", "train.optimizer = adagrad { lr = 0.3, initial_sum = 0.1 }"),
+    "mlp_adafactor": classifier(
+        "tanh",
+        "train.optimizer = adafactor { lr = 0.1, min_dim_size_to_factor = 1, clipping_threshold = 1.1,\n"
+        "  weight_decay_rate = 0.2, weight_decay_rate_lr_exponent = 1 }",
+    ),
     "mlp_groups": classifier(
         "gelu_tanh",
         'train.optimizer = sgd { lr = 0.5 }\ntrain.freeze = { "body/1" }\ntrain.clip_norm = 0.3\n'

@@ -126,6 +126,7 @@ RECIPES = {
     "mlp_momentum": {"loss": mlp(F.tanh), "optimizers": one(optim.SGD, 0.2, momentum=0.9, weight_decay=0.01)},
     "mlp_nesterov": {"loss": mlp(F.silu), "optimizers": one(optim.SGD, 0.2, momentum=0.8, nesterov=True), "batches": 2},
     "mlp_adagrad": {"loss": mlp(F.sigmoid), "optimizers": one(optim.Adagrad, 0.3, initial_accumulator_value=0.1)},
+    "mlp_adafactor": {"loss": mlp(F.tanh), "optimizers": one(optim.Adafactor, 0.1, weight_decay=0.2, d=1.1)},
     "mlp_groups": {"loss": mlp(functools.partial(F.gelu, approximate="tanh")), "optimizers": grouped, "clip": 0.3},
     "lm_adamw": {"loss": language_model_loss, "optimizers": one(optim.AdamW, 0.01, eps=1e-3), "clip": 1},
     "lm_adagrad": {"loss": language_model_loss, "optimizers": one(optim.Adagrad, 0.02, eps=1e-2), "clip": 1},

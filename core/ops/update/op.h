@@ -7,6 +7,7 @@
 typedef struct {
     float lr;
     float mean_correction, root_correction; /* Adam's 1 / (1 - beta1^t) and 1 / sqrt(1 - beta2^t). */
+    float renewal, shrinkage;               /* Adafactor's weight of the new squares, and its decay of the weight. */
 } gm_rates;
 
 #define GM_RATES_TYPE GM_TYPE(GM_F32, {"rates", sizeof(gm_rates) / sizeof(float)})
