@@ -45,7 +45,9 @@ static bool write_and_free(gm_text *text) {
     return whole;
 }
 
-void gm_print_error(const char *text) { print_labelled("error", "31", text); }
+void gm_print_error(const char *text) {
+    if (gm_speaks_for_job()) print_labelled("error", "31", text);
+}
 
 static void print_failure(const gm_arguments *args, const char *text) {
     gm_print_error(text);
@@ -60,14 +62,12 @@ static void print_failure(const gm_arguments *args, const char *text) {
 }
 
 int gm_report_failure(const gm_arguments *args, gm_status status, const char *text) {
-    gm_world *world = gm_job_world();
     gm_error own, agreed;
     gm_error_set(&own, "%s", text);
     agreed = own;
-    status = gm_agree(world, status, &agreed);
+    status = gm_agree(gm_job_world(), status, &agreed);
     /* `text` may be longer than an error has room for. */
-    if (gm_leads(world) || !world->verdict.shared)
-        print_failure(args, strcmp(own.text, agreed.text) ? agreed.text : text);
+    print_failure(args, strcmp(own.text, agreed.text) ? agreed.text : text);
     return gm_is_config_fault(status) ? GM_EXIT_USAGE : GM_EXIT_FAILURE;
 }
 

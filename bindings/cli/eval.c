@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/cli/display.h"
+#include "bindings/cli/job.h"
 #include "bindings/cli/signals.h"
 #include "bindings/run/evaluation.h"
 #include "core/base/files.h"
@@ -53,6 +54,7 @@ static int evaluate_series(gm_arguments *args, const gm_evaluation *evaluation, 
     gm_error err;
     gm_catch_stop_signals(false);
     gm_status status = gm_evaluate_series(evaluation, follower, results, &err);
+    if (status == GM_OK) status = gm_share_stop_signal(&err);
     int exit_status = gm_stop_signal() ? GM_EXIT_SIGNAL + gm_stop_signal() : GM_EXIT_OK;
     if (status != GM_OK) {
         gm_print_error(err.text);
@@ -96,6 +98,7 @@ static int run(gm_arguments *args) {
     gm_evaluation evaluation = {.overrides = args->overrides,
                                 .load.aes = args->aes,
                                 .listener = &listener,
+                                .world = gm_job_world(),
                                 .context = args,
                                 .show = show,
                                 .wants_stop = wants_stop};

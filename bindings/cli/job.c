@@ -23,10 +23,14 @@ gm_status gm_join_job(gm_arguments *args, gm_error *err) {
         world, json_pack("{ss ss}", "gimlet's version", gm_version(), "the command", args->command->name), err);
 }
 
+static bool has_failed_alone(void) { return world->verdict.status != GM_OK && !world->verdict.shared; }
+
+bool gm_speaks_for_job(void) { return gm_leads(world) || has_failed_alone(); }
+
 int gm_leave_job(int exit_status) {
     if (!world) return exit_status;
-    bool together = world->verdict.status == GM_OK || world->verdict.shared, speaks = gm_leads(world) || !together;
-    world->close(world, together);
+    bool speaks = gm_speaks_for_job();
+    world->close(world, !has_failed_alone());
     world = NULL;
     return speaks ? exit_status : GM_EXIT_OK;
 }

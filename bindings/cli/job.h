@@ -9,6 +9,8 @@ gm_world *gm_job_world(void);
 
 /* Joins the other ranks, if there are any. All but rank 0 then print nothing, unless they fail alone. */
 gm_status gm_join_job(gm_arguments *args, gm_error *err);
+/* Whether it is for this process to report a failure: it is rank 0, or it could not reach the others. */
+bool gm_speaks_for_job(void);
 /* Gives the process's exit status. Only rank 0 has the command's, as a launcher ends all ranks once one has failed, and
  * rank 0 may still be printing. */
 int gm_leave_job(int exit_status);

@@ -7,6 +7,7 @@
 #include "bindings/run/stored.h"
 #include "core/base/clock.h"
 #include "core/base/json.h"
+#include "core/parallel/agreement.h"
 
 static gm_status measure(gm_trained *trained, double start, json_t **result, gm_error *err) {
     gm_metrics metrics;
@@ -21,10 +22,13 @@ gm_status gm_evaluate_one(const gm_evaluation *evaluation, const char *path, jso
     *result = NULL;
     double start = gm_seconds();
     gm_trained trained;
-    gm_status status = gm_trained_open(path, evaluation->overrides, evaluation->listener, &trained, err);
+    gm_status status =
+        gm_trained_open_on(evaluation->world, path, evaluation->overrides, evaluation->listener, &trained, err);
     trained.options = evaluation->load;
     if (status == GM_OK) status = measure(&trained, start, result, err);
     gm_trained_close(&trained);
+    status = gm_agree(evaluation->world, status, err);
+    if (status != GM_OK) json_decref(*result);
     return status;
 }
 
@@ -48,7 +52,7 @@ static void hear_once(void *context, gm_severity severity, const char *text) {
 
 /* A slip in an override should show now, not hours later at the first checkpoint. */
 static gm_status check_overrides(series *s, gm_error *err) {
-    if (s->overrides_checked || !s->evaluation.overrides.count) return GM_OK;
+    if (s->overrides_checked || !s->evaluation.overrides.count || !gm_leads(s->evaluation.world)) return GM_OK;
     gm_folder folder;
     bool has_writer;
     gm_status status = gm_folder_look(s->follower->path, &folder, &has_writer, err);
@@ -78,7 +82,10 @@ static void keep(series *s, const json_t *result) {
 }
 
 static gm_status pass_over(series *s, const gm_turn *turn, gm_status status, gm_error *err) {
-    bool lost = gm_series_has_lost((gm_series_item){turn->step, turn->path});
+    gm_world *world = s->evaluation.world;
+    if (world && !world->verdict.shared) return status;
+    uint32_t lost = gm_leads(world) && gm_series_has_lost((gm_series_item){turn->step, turn->path});
+    GM_TRY(gm_vote(world, &lost, err));
     if (!lost && status != GM_E_CHECKPOINT) return status;
     gm_tell(s->evaluation.listener, GM_WARNING, "passing over step %" PRId64 ": %s", turn->step,
             lost ? "its checkpoint has been removed" : err->text);
@@ -96,10 +103,18 @@ static gm_status take_turn(series *s, const gm_turn *turn, gm_error *err) {
     return gm_follower_settle(s->follower, true, err);
 }
 
+static gm_status next_turn(series *s, gm_turn *turn, gm_error *err) {
+    gm_world *world = s->evaluation.world;
+    uint32_t stops = s->evaluation.wants_stop(s->evaluation.context);
+    GM_TRY(gm_vote(world, &stops, err));
+    if (!stops && gm_leads(world)) GM_TRY(gm_follower_next(s->follower, turn, err));
+    return gm_share_bytes(world, turn, sizeof *turn, err);
+}
+
 static gm_status follow(series *s, gm_error *err) {
-    while (!s->evaluation.wants_stop(s->evaluation.context)) {
-        gm_turn turn = {0};
-        GM_TRY(gm_follower_next(s->follower, &turn, err));
+    for (;;) {
+        gm_turn turn = {.kind = GM_TURN_END};
+        GM_TRY(next_turn(s, &turn, err));
         if (turn.kind == GM_TURN_END) break;
         GM_TRY(turn.kind == GM_TURN_EVALUATE ? take_turn(s, &turn, err) : check_overrides(s, err));
         if (turn.kind == GM_TURN_WAIT) usleep((useconds_t)(1e6 * turn.pause));
@@ -111,7 +126,7 @@ gm_status gm_evaluate_series(const gm_evaluation *evaluation, gm_follower *follo
     series s = {*evaluation, evaluation->listener, json_object(), follower, {.run = follower->path}, results, false};
     gm_listener once = {hear_once, &s};
     s.evaluation.listener = &once;
-    gm_status status = follow(&s, err);
+    gm_status status = gm_agree(evaluation->world, follow(&s, err), err);
     gm_evaluation_log_close(&s.log);
     json_decref(s.heard);
     return status;

@@ -8,6 +8,7 @@ typedef struct {
     gm_strings overrides;
     gm_load_options load;
     const gm_listener *listener;
+    gm_world *world; /* All ranks make the call together. Only rank 0 looks at the run. */
 
     /* For a series. */
     void *context;

@@ -172,7 +172,7 @@ static gm_status check(run *r, gm_error *err) {
     GM_TRY(gm_setup_open(r->train, seat, r->request->listener, &r->setup, err));
     GM_TRY(gm_agree(r->world, gm_learner_check_memory(r->setup.learner, err), err));
     GM_TRY(gm_work_patiently(r->world, describe_files, r, err));
-    GM_TRY(gm_check_inputs_alike(r->world, r->setup.learner, r->data_files, err));
+    GM_TRY(gm_check_files_alike(r->world, r->data_files, err));
     if (r->checkpoint) GM_TRY(check_against_checkpoint(r, err));
     return gm_leads(r->world) ? describe_experiment(r, err) : GM_OK;
 }

@@ -40,6 +40,7 @@ static gm_status check_host_memory(const gm_world *world, const gm_learner *lear
 }
 
 gm_status gm_start_learner(const gm_train *train, gm_seat seat, gm_learner *learner, gm_error *err) {
+    GM_TRY(gm_check_ranks_alike(seat.world, json_pack("{ss}", "the device", gm_learner_device(learner)), err));
     gm_status fits = gm_learner_check_memory(learner, err);
     GM_TRY(gm_agree(seat.world, fits == GM_OK ? check_host_memory(seat.world, learner, err) : fits, err));
     GM_TRY(gm_agree(seat.world, gm_learner_allocate(learner, err), err));
@@ -91,8 +92,8 @@ gm_status gm_check_configs_alike(gm_world *world, json_t *values, gm_error *err)
     return gm_check_ranks_alike(world, values, err);
 }
 
-gm_status gm_check_inputs_alike(gm_world *world, const gm_learner *learner, const json_t *files, gm_error *err) {
-    json_t *facts = json_pack("{ss}", "the device", gm_learner_device(learner));
+gm_status gm_check_files_alike(gm_world *world, const json_t *files, gm_error *err) {
+    json_t *facts = json_object();
     for (size_t i = 0; i < json_array_size(files); i++) {
         json_t *content = json_deep_copy(json_array_get(files, i));
         const char *path = json_string_value(json_object_get(json_array_get(files, i), "path"));

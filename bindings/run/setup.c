@@ -25,9 +25,8 @@ void gm_seat_learner(gm_learner_options *options, gm_seat seat) {
     if (!options->threads) options->threads = seat.threads;
 }
 
-/* The training data if `model_spec` is NULL. */
-static gm_status open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec,
-                           const gm_listener *listener, gm_stream **stream, gm_error *err) {
+gm_status gm_open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec, const gm_listener *listener,
+                       gm_stream **stream, gm_error *err) {
     gm_data_options options = {.seed = (uint64_t)train->seed,
                                .training = !model_spec,
                                .model_spec = model_spec,
@@ -35,11 +34,6 @@ static gm_status open_data(const gm_train *train, gm_seat seat, const gm_data_sp
                                .mesh = seat.mesh,
                                .world = seat.world};
     return gm_stream_open(model_spec ? train->eval_data : train->data, &options, stream, err);
-}
-
-gm_status gm_open_eval_data(const gm_train *train, const gm_data_spec *model_spec, const gm_listener *listener,
-                            gm_stream **stream, gm_error *err) {
-    return open_data(train, (gm_seat){0}, model_spec, listener, stream, err);
 }
 
 static gm_status open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
@@ -62,9 +56,9 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener 
     const gm_train *self = train->self;
     *setup = (gm_setup){.seat = seat};
     GM_TRY(gm_check_files(train->instance, NULL, err));
-    GM_TRY(open_data(self, seat, NULL, listener, &setup->data, err));
+    GM_TRY(gm_open_data(self, seat, NULL, listener, &setup->data, err));
     if (self->eval_data.count)
-        GM_TRY(open_data(self, seat, gm_stream_spec(setup->data), listener, &setup->eval_data, err));
+        GM_TRY(gm_open_data(self, seat, gm_stream_spec(setup->data), listener, &setup->eval_data, err));
     return gm_setup_open_learner(train, listener, setup, err);
 }
 

@@ -21,5 +21,6 @@ gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *
                                     const gm_listener *listener);
 /* Puts a learner on its rank. */
 void gm_seat_learner(gm_learner_options *options, gm_seat seat);
-gm_status gm_open_eval_data(const gm_train *train, const gm_data_spec *model_spec, const gm_listener *listener,
-                            gm_stream **stream, gm_error *err);
+/* The evaluation data for a model of that spec, or with NULL the training data. */
+gm_status gm_open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec, const gm_listener *listener,
+                       gm_stream **stream, gm_error *err);

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bindings/lua/experiment.h"
+#include "bindings/run/seat.h"
 #include "checkpoints/checkpoint.h"
-#include "core/train/train.h"
 
 /* By default, the moving average if train.moving_average asks for one. */
 typedef enum { GM_WEIGHTS_DEFAULT, GM_WEIGHTS_LIVE, GM_WEIGHTS_AVERAGED } gm_weights;
@@ -21,6 +21,8 @@ typedef struct {
     const gm_data_spec *spec; /* Of the training data, with its vocabularies. */
     int64_t step;
     const gm_listener *listener;
+    gm_pool pool;
+    gm_seat seat;
     gm_load_options options; /* Zeroed by opening; may be set before loading. */
 
     /* Set by gm_trained_load. */
@@ -32,6 +34,9 @@ typedef struct {
  * Changes nothing on disk. Call gm_trained_close after a failure too. */
 gm_status gm_trained_open(const char *path, gm_strings overrides, const gm_listener *listener, gm_trained *trained,
                           gm_error *err);
+/* The same on all ranks, which then make all calls together. Only rank 0 reads `path`. */
+gm_status gm_trained_open_on(gm_world *world, const char *path, gm_strings overrides, const gm_listener *listener,
+                             gm_trained *trained, gm_error *err);
 /* Makes the learner and fills in its weights, and tells the listener if those are averaged by default.
  * `eval_batch_size` is 0 when the learner will only predict. */
 gm_status gm_trained_load(gm_trained *trained, int64_t eval_batch_size, gm_error *err);
