@@ -4,6 +4,7 @@
 typedef struct gm_program {
     gm_trace *trace;
     const void *context;
+    gm_type *input_types; /* Whole, as the job gives them. */
     gm_plan plan;
     bool bound;
     void *replay; /* The device's. */
@@ -15,17 +16,20 @@ static bool answers(const program *p, gm_job job) {
     const gm_graph *g = p->plan.graph;
     if (p->trace != job.trace || p->context != job.context || g->inputs.count != job.count) return false;
     for (size_t i = 0; i < job.count; i++)
-        if (!gm_type_equal(&g->values.items[g->inputs.items[i].id].type, &job.inputs[i].type)) return false;
+        if (!gm_type_equal(&p->input_types[i], &job.inputs[i].type)) return false;
     return true;
 }
 
 static program *compile(gm_engine *engine, gm_graph *g, gm_job job) {
     program *p = gm_graph_alloc(g, 1, sizeof *p);
     for (size_t i = 0; i < job.count; i++) gm_input(g, job.inputs[i].type);
+    gm_type *types = gm_graph_alloc(g, job.count, sizeof *types);
     if (!p || g->status != GM_OK) return NULL;
-    *p = (program){.trace = job.trace, .context = job.context};
+    for (size_t i = 0; i < job.count; i++) types[i] = job.inputs[i].type;
+    *p = (program){.trace = job.trace, .context = job.context, .input_types = types};
     g->pass.precision = engine->precision;
     job.trace(job.context, g, g->inputs.items);
+    if (engine->partition) engine->partition(g);
     gm_plan_graph(&p->plan, g, !engine->no_reuse);
     p->names = gm_graph_alloc(g, g->results.count, sizeof *p->names);
     p->results = gm_graph_alloc(g, g->results.count, sizeof *p->results);
@@ -96,15 +100,26 @@ static gm_status bind(gm_engine *engine, program *p, gm_error *err) {
     return GM_OK;
 }
 
+/* Of a batch that is split, only this rank's examples are read. */
+static gm_status upload(gm_engine *engine, const program *p, gm_val input, gm_array array, gm_error *err) {
+    gm_type held = gm_type_of(p->plan.graph, input);
+    int64_t bytes = gm_bytes(&held), skipped = 0;
+    if (!gm_type_equal(&held, &array.type)) {
+        gm_range own = gm_own_examples(engine->variables.cutter.mesh, array.type.axes[0].size);
+        skipped = bytes / own.count * own.first;
+    }
+    gm_device *device = engine->variables.device;
+    void *to = gm_plan_address(&p->plan, engine->arena, input);
+    return device->upload(device, to, (const char *)array.data + skipped, (size_t)bytes, err);
+}
+
 static gm_status start(gm_engine *engine, gm_job job, program **started, gm_error *err) {
     GM_TRY(find_program(engine, job, started, err));
     program *p = *started;
     if (!p->bound) GM_TRY(bind(engine, p, err));
     gm_device *device = engine->variables.device;
-    for (size_t i = 0; i < job.count; i++) {
-        void *to = gm_plan_address(&p->plan, engine->arena, p->plan.graph->inputs.items[i]);
-        GM_TRY(device->upload(device, to, job.inputs[i].data, (size_t)gm_bytes(&job.inputs[i].type), err));
-    }
+    for (size_t i = 0; i < job.count; i++)
+        GM_TRY(upload(engine, p, p->plan.graph->inputs.items[i], job.inputs[i], err));
     return device->run(device, p->plan.calls, p->plan.count, &p->replay, err);
 }
 

@@ -9,7 +9,8 @@
 struct gm_engine {
     gm_variables variables;
     gm_precision precision;
-    bool no_reuse; /* For tests: no two values share memory. */
+    void (*partition)(gm_graph *g); /* Needed if the variables have a mesh. */
+    bool no_reuse;                  /* For tests: no two values share memory. */
     gm_pool pool;
     GM_ARRAY(struct gm_program *) programs;
     char *arena;

@@ -9,28 +9,33 @@
  *
  * An operand has at most one `*` or `.`, and one with no labels is whole. An axis of extent 1 has no label.
  * A label promises that the op, run on one part of those axes and on all of the inputs that lack them, gives that part
- * of each output that has the label, and of each output that lacks it one term of a sum over the parts.
- * The mesh's rules choose among the labels by the names of their axes. */
+ * of each output that has the label, and of each output that lacks it one term of a sum over the parts,
+ * or if that output is of integers, all of it. The mesh's rules choose among the labels by the names of their axes. */
 #pragma once
 
 #include "core/graph/type.h"
 
 enum { GM_LETTERS = 26 };
 
+/* The axes of this letter hold `count` things that cannot be cut, such as "heads". A mesh that does not divide them is
+ * refused, unless there is only one. */
+typedef struct {
+    char letter;
+    int64_t count;
+    const char *noun;
+} gm_units;
+
 typedef struct {
     char axes[96];
     /* Inputs, as bits. Run on one term of each of them, the op gives one term of each output. */
     unsigned linear;
-    /* The axes of this letter hold `count` things that cannot be cut, such as "heads". A mesh that does not divide them
-     * is refused, unless there is only one. */
-    struct {
-        char letter;
-        int64_t count;
-        const char *noun;
-    } units;
+    gm_units units;
     char first;  /* The rules for this letter apply before those for any other. */
     char joined; /* The op's `localize` sums over the parts of this letter by itself, so no output is a term. */
 } gm_layout;
+
+/* Replaces the labels. */
+void gm_label_axes(gm_layout *layout, const char *format, ...) GM_PRINTF(2, 3);
 
 /* One rank's part of the axes of one label, counted along the first such axis among the inputs, then the outputs. */
 typedef struct {

@@ -13,19 +13,12 @@ typedef struct {
     bool reuse;
 } planner;
 
-static bool is_live(const planner *p, const gm_node *node) {
-    if (!node->op) return false;
-    for (int i = 0; i < node->op->outputs; i++)
-        if (p->last_read[node->out[i].id] != UNREAD) return true;
-    return node->op->updates != 0;
-}
-
 static void find_lifetimes(planner *p) {
     const gm_graph *g = p->g;
     for (size_t i = 0; i < g->results.count; i++) p->last_read[gm_storage(g, g->results.items[i].value).id] = FOR_EVER;
     for (size_t n = g->nodes.count; n > 0; n--) {
         const gm_node *node = &g->nodes.items[n - 1];
-        if (!is_live(p, node)) continue;
+        if (!node->op) continue;
         for (int i = 0; i < node->op->inputs; i++) {
             int32_t *last = &p->last_read[gm_storage(g, node->in[i]).id];
             if (*last == UNREAD) *last = (int32_t)n;
@@ -107,6 +100,7 @@ static void plan_node(planner *p, const gm_node *node, int32_t when) {
 
 void gm_plan_graph(gm_plan *plan, gm_graph *g, bool reuse) {
     gm_fuse(g, GM_ABSENT);
+    gm_drop_dead_nodes(g);
     *plan = (gm_plan){.graph = g,
                       .calls = gm_graph_alloc(g, g->nodes.count, sizeof *plan->calls),
                       .nodes = gm_graph_alloc(g, g->nodes.count, sizeof *plan->nodes),
@@ -122,7 +116,7 @@ void gm_plan_graph(gm_plan *plan, gm_graph *g, bool reuse) {
         plan->places[id] = take(&p, gm_bytes(&g->values.items[id].type));
     }
     for (size_t n = 0; n < g->nodes.count; n++)
-        if (is_live(&p, &g->nodes.items[n])) plan_node(&p, &g->nodes.items[n], (int32_t)n + 1);
+        if (g->nodes.items[n].op) plan_node(&p, &g->nodes.items[n], (int32_t)n + 1);
     plan->arena_bytes = p.arena.size;
 }
 

@@ -26,7 +26,6 @@ struct gm_graph {
     gm_pass pass;
     gm_mark mark; /* For the next node. */
     int32_t stretches;
-    size_t backward_start; /* The first node of the gradients; 0 if there are none. */
 
     GM_ARRAY(const char *) scopes;  /* Each ends with a slash. */
     struct json_t *variable_values; /* From a variable's path to its id. */
@@ -57,3 +56,5 @@ gm_call gm_call_of(const gm_graph *g, const gm_node *node);
 
 /* Lets each node absorb the only reader of its output, where its op can. `kept` is read from outside. */
 void gm_fuse(gm_graph *g, gm_val kept);
+/* Drops the nodes that no result needs and that change no variable. */
+void gm_drop_dead_nodes(gm_graph *g);

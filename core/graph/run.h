@@ -11,7 +11,8 @@ typedef void gm_trace(const void *context, gm_graph *g, const gm_val *inputs);
 typedef struct {
     gm_trace *trace;
     const void *context; /* What it points to must trace the same way every time. */
-    const gm_array *inputs;
+    const gm_array
+        *inputs; /* On a mesh, one whose first axis is "batch" need only have this rank's examples filled in. */
     size_t count;
 } gm_job;
 

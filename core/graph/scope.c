@@ -29,11 +29,10 @@ void gm_leave(gm_graph *g) {
     if (g->status == GM_OK && g->scopes.count > 1) g->scopes.count--;
 }
 
-gm_val gm_variable_value(gm_graph *g, gm_role role, const char *name, gm_type type, gm_init init) {
-    if (!name) return gm_graph_out_of_memory(g);
+static gm_val value_of(gm_graph *g, gm_variable model, gm_type type) {
+    if (!model.name) return gm_graph_out_of_memory(g);
     gm_variable *variable = NULL;
-    if (g->status == GM_OK)
-        g->status = gm_variables_declare(g->variables, role, name, &type, init, &variable, &g->error);
+    if (g->status == GM_OK) g->status = gm_variables_declare(g->variables, model, &type, &variable, &g->error);
     if (g->status != GM_OK || !variable) return GM_ABSENT;
 
     /* One value for all uses, so that their gradients add up. */
@@ -43,6 +42,14 @@ gm_val gm_variable_value(gm_graph *g, gm_role role, const char *name, gm_type ty
     if (json_object_set_new_nocheck(g->variable_values, variable->tensor.path, json_integer(x.id)) != 0)
         return gm_graph_out_of_memory(g);
     return x;
+}
+
+gm_val gm_variable_value(gm_graph *g, gm_role role, const char *name, gm_type type, gm_init init) {
+    return value_of(g, (gm_variable){.name = name, .role = role, .init = init}, type);
+}
+
+gm_val gm_whole_variable_value(gm_graph *g, gm_role role, const char *name, gm_type type, gm_init init) {
+    return value_of(g, (gm_variable){.name = name, .role = role, .init = init, .stays_whole = true}, type);
 }
 
 static const char *full_name(gm_graph *g, const char *name) {

@@ -1,5 +1,6 @@
 #include "core/graph/variables.h"
 
+#include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 
@@ -18,7 +19,39 @@ static gm_status claim_folders(gm_variables *variables, const char *path, gm_err
     return GM_OK;
 }
 
+static gm_status split_axis(gm_cutter *cutter, gm_variable *variable, int index, gm_mesh_axis on, gm_error *err) {
+    gm_tensor *tensor = &variable->tensor;
+    gm_axis axis = tensor->type.axes[index];
+    gm_cut cut = {GM_SPLIT, index, gm_edges_for(cutter, on, axis.name, axis.size)};
+    int ranks = cutter->mesh->sizes[on];
+    if (cutter->out_of_memory) return gm_out_of_memory(err);
+    if (!cut.edges && (ranks == 1 || axis.size == 1 || gm_may_be_uneven(axis.name))) return GM_OK;
+    if (!cut.edges)
+        return gm_fail(err, GM_E_SHAPE,
+                       "'%s' is %s, and the mesh's rules split its %s axis over the %d ranks along %s, which do not "
+                       "divide %" PRId64,
+                       variable->name, gm_show_type(&tensor->type).text, axis.name, ranks, gm_mesh_axis_names[on],
+                       axis.size);
+    gm_range own = gm_own_range(cutter->mesh, on, cut, axis.size);
+    variable->placement.on[on] = cut;
+    tensor->mesh_axes[index] = on;
+    tensor->first[index] = own.first;
+    tensor->part.axes[index].size = own.count;
+    return GM_OK;
+}
+
+static gm_status place_on_mesh(gm_cutter *cutter, gm_variable *variable, gm_error *err) {
+    const gm_type *type = &variable->tensor.type;
+    gm_ruling rulings[GM_MAX_RANK];
+    for (int i = 0; i < type->rank; i++) rulings[i] = (gm_ruling){.name = type->axes[i].name};
+    gm_apply_rules(cutter->mesh->rules, rulings, type->rank);
+    for (int i = 0; i < type->rank; i++)
+        if (rulings[i].axis != GM_NO_MESH_AXIS) GM_TRY(split_axis(cutter, variable, i, rulings[i].axis, err));
+    return GM_OK;
+}
+
 static gm_status create(gm_variables *variables, gm_variable model, gm_variable **variable, gm_error *err) {
+    if (variables->cutter.mesh && !model.stays_whole) GM_TRY(place_on_mesh(&variables->cutter, &model, err));
     GM_TRY(claim_folders(variables, model.tensor.path, err));
     const char *path = gm_pool_string(&variables->pool, model.tensor.path);
     *variable = gm_pool_copy(&variables->pool, &model, sizeof model);
@@ -41,12 +74,12 @@ static gm_status find_or_create(gm_variables *variables, gm_variable model, gm_v
                    gm_show_type(earlier).text, gm_show_type(&model.tensor.type).text);
 }
 
-gm_status gm_variables_declare(gm_variables *variables, gm_role role, const char *name, const gm_type *type,
-                               gm_init init, gm_variable **variable, gm_error *err) {
+gm_status gm_variables_declare(gm_variables *variables, gm_variable model, const gm_type *type, gm_variable **variable,
+                               gm_error *err) {
     if (!variables->index) variables->index = json_object();
     gm_text path = {0};
-    gm_text_add(&path, "%s/%s", role_folders[role], name);
-    gm_variable model = {.tensor = gm_whole_tensor(path.bytes, *type, variables->device), .role = role, .init = init};
+    gm_text_add(&path, "%s/%s", role_folders[model.role], model.name);
+    model.tensor = gm_whole_tensor(path.bytes, *type, variables->device);
     gm_status status =
         path.failed || !variables->index ? gm_out_of_memory(err) : find_or_create(variables, model, variable, err);
     gm_text_free(&path);
@@ -56,25 +89,34 @@ gm_status gm_variables_declare(gm_variables *variables, gm_role role, const char
 /* Each block has its own key, so this size is part of what a seed means. */
 enum { BLOCK = 4096 };
 
-static void draw_block(gm_init init, gm_key key, float *values, uint32_t count) {
+/* The elements from `index` on, which must lie in one block. */
+static void draw(gm_init init, gm_key key, int64_t index, float *values, uint32_t count) {
     float scale = (float)init.scale;
+    uint32_t first = (uint32_t)(index % BLOCK);
+    key = gm_key_with(key, (uint64_t)(index / BLOCK));
     for (uint32_t i = 0; i < count; i++) {
         switch (init.law) {
         case GM_INIT_CONSTANT: values[i] = scale; break;
-        case GM_INIT_UNIFORM: values[i] = scale * (2 * gm_random_uniform(key, i) - 1); break;
-        case GM_INIT_NORMAL: values[i] = scale * gm_random_normal(key, i); break;
+        case GM_INIT_UNIFORM: values[i] = scale * (2 * gm_random_uniform(key, first + i) - 1); break;
+        case GM_INIT_NORMAL: values[i] = scale * gm_random_normal(key, first + i); break;
         }
     }
 }
 
 static gm_status initialize(gm_variable *variable, uint64_t seed, gm_error *err) {
+    gm_tensor *tensor = &variable->tensor;
     gm_key key = gm_key_named(gm_key_named(seed, "init/"), variable->name);
-    size_t elements = (size_t)gm_elements(&variable->tensor.type);
-    for (size_t first = 0; first < elements; first += BLOCK) {
+    int64_t elements = gm_elements(&tensor->part), run = gm_tensor_run(tensor);
+    for (int64_t first = 0; first < elements; first += BLOCK) {
         float values[BLOCK];
-        size_t count = GM_MIN(elements - first, (size_t)BLOCK);
-        draw_block(variable->init, gm_key_with(key, first / BLOCK), values, (uint32_t)count);
-        GM_TRY(gm_tensor_write(&variable->tensor, first * sizeof(float), values, count * sizeof(float), err));
+        int64_t end = GM_MIN(first + BLOCK, elements);
+        for (int64_t place = first, count; place < end; place += count) {
+            int64_t index = gm_tensor_index(tensor, place);
+            count = GM_MIN(end - place, GM_MIN(run - place % run, BLOCK - index % BLOCK));
+            draw(variable->init, key, index, values + (place - first), (uint32_t)count);
+        }
+        GM_TRY(
+            gm_tensor_write(tensor, (size_t)first * sizeof(float), values, (size_t)(end - first) * sizeof(float), err));
     }
     return GM_OK;
 }
@@ -101,5 +143,6 @@ void gm_variables_free(gm_variables *variables) {
     for (size_t i = 0; i < variables->all.count; i++)
         variables->device->release(variables->device, variables->all.items[i]->tensor.data);
     json_decref(variables->index);
+    gm_pool_free(&variables->cutter.pool);
     gm_pool_free(&variables->pool);
 }

@@ -1,5 +1,7 @@
 #include "core/ops/gradient.h"
 
+#include <string.h>
+
 #include "core/graph/record.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/embedding/op.h"
@@ -16,11 +18,14 @@ gm_graph *gm_tape_graph(const gm_tape *tape) { return tape->g; }
 static gm_val shaped_like(gm_graph *g, gm_val x, gm_val model) {
     gm_type have = gm_type_of(g, x), want = gm_type_of(g, model);
     want.dtype = GM_F32; /* Also for the gradient of a rounded value. */
-    return !x.id || gm_type_equal(&have, &want) ? x : gm_reshape(g, x, want);
+    bool same = gm_type_equal(&have, &want);
+    /* Names too, as they decide how a mesh splits it. */
+    for (int i = 0; same && i < want.rank; i++) same = strcmp(have.axes[i].name, want.axes[i].name) == 0;
+    return !x.id || same ? x : gm_reshape(g, x, want);
 }
 
 gm_val gm_make_dense(gm_graph *g, gm_val x, gm_gradient gradient) {
-    return gradient.rows.id ? gm_scatter_rows(g, gm_type_of(g, x), gradient.rows, gradient.values) : gradient.values;
+    return gradient.rows.id ? gm_scatter_rows(g, gm_type_of(g, x), gradient) : gradient.values;
 }
 
 gm_val gm_grad_of(gm_tape *tape, gm_val y) {
@@ -67,7 +72,7 @@ void gm_backward(gm_graph *g, gm_val loss, const gm_val *sources, size_t count, 
 
     for (size_t i = 0; i < count; i++) tape.needed[sources[i].id] = true;
     mark_needed(&tape);
-    size_t forward_nodes = g->backward_start = g->nodes.count;
+    size_t forward_nodes = g->nodes.count;
     const char *scope = g->scopes.items[g->scopes.count - 1];
     g->mark = (gm_mark){.phase = GM_PHASE_BACKWARD};
     gm_add_grad(&tape, loss, gm_fill(g, type, 1));

@@ -3,8 +3,8 @@
 
 #include "core/graph/op.h"
 
-/* Dense, or sparse: then `values` holds only some rows of a matrix, and `rows` their i32 numbers, rising and
- * distinct, with -1 in the places left over. Both are absent where the loss does not depend on the value. */
+/* Dense, or sparse: then `values` holds vectors to be added to the rows of a matrix, and `rows` the i32 number of each
+ * one's row, or -1 for none. Both are absent where the loss does not depend on the value. */
 typedef struct {
     gm_val values, rows;
 } gm_gradient;

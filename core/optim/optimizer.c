@@ -10,5 +10,6 @@ gm_val gm_optimizer_state(gm_graph *g, const char *parameter, const char *name, 
 }
 
 gm_val gm_optimizer_summary(gm_graph *g, const char *parameter, const char *name, gm_type type) {
-    return gm_variable_value(g, GM_ROLE_OPTIMIZER, gm_pool_format(&g->pool, "%s/%s", parameter, name), type, GM_ZEROS);
+    return gm_whole_variable_value(g, GM_ROLE_OPTIMIZER, gm_pool_format(&g->pool, "%s/%s", parameter, name), type,
+                                   GM_ZEROS);
 }

@@ -5,6 +5,8 @@
 #include "core/backends/cpu/device.h"
 #include "core/backends/cuda/module.h"
 #include "core/config/tree.h"
+#include "core/ops/exchange/op.h"
+#include "core/partition/partition.h"
 #include "core/train/learner_parts.h"
 
 static gm_status open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
@@ -45,12 +47,23 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
     return GM_OK;
 }
 
+static void add_to_step(gm_learner *l, const gm_plan *plan, int64_t runs) {
+    l->step_cost.flops_per_step += plan->flops * (double)runs;
+    for (const gm_call *call = plan->calls; call < plan->calls + plan->count; call++) {
+        if (call->op != &gm_op_start_exchange) continue;
+        gm_mesh_axis on = ((const gm_exchange_attrs *)call->attrs)->transfer->axis;
+        double bytes = gm_sent_bytes(call, l->options.mesh->sizes[on], l->options.mesh->at[on]);
+        l->step_cost.sent_bytes_per_step[on] += bytes * (double)runs;
+    }
+}
+
 static gm_status plan_accumulation(gm_learner *l, const gm_batch *batch, gm_error *err) {
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_counts_job(l, batch), &plan, err));
     if (plan->count && !(l->kept_batches = GM_NEW(&l->pool, gm_batch, (size_t)l->options.accumulate)))
         return gm_out_of_memory(err);
     GM_TRY(gm_engine_plan(&l->engine, gm_accumulated_update_job(l), &plan, err));
+    add_to_step(l, plan, 1);
     return gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err);
 }
 
@@ -59,7 +72,7 @@ static gm_status plan_training(gm_learner *l, gm_error *err) {
     gm_batch batch = outline_batch(l->options.spec, l->options.spec->batch_size);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
-    l->flops_per_step = plan->flops * (double)l->options.accumulate;
+    add_to_step(l, plan, l->options.accumulate);
     GM_TRY(gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err));
     if (l->options.accumulate > 1) GM_TRY(plan_accumulation(l, &batch, err));
     return gm_readout_add_first(&l->train_readout, &l->pool, "lr", err);
@@ -97,6 +110,8 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
 
     l->engine.precision = o->precision;
     l->engine.variables.seed = o->seed;
+    l->engine.variables.cutter.mesh = o->mesh;
+    l->engine.partition = o->mesh ? gm_partition : NULL;
     GM_TRY(open_device(o, &l->engine.variables.device, err));
     GM_TRY(discover_model(l, err));
     if (o->optimizer) GM_TRY(plan_training(l, err));
@@ -143,13 +158,13 @@ gm_tensors gm_learner_state(const gm_learner *learner) {
 static void add_up_to_limit(int64_t *sum, int64_t more) { *sum = more > INT64_MAX - *sum ? INT64_MAX : *sum + more; }
 
 gm_cost gm_learner_cost(const gm_learner *learner) {
-    gm_cost cost = {.flops_per_step = learner->flops_per_step,
-                    .activation_bytes = (double)gm_engine_arena_bytes(&learner->engine)};
+    gm_cost cost = learner->step_cost;
+    cost.activation_bytes = (double)gm_engine_arena_bytes(&learner->engine);
     for (size_t i = 0; i < learner->engine.variables.all.count; i++) {
         const gm_variable *variable = learner->engine.variables.all.items[i];
         const gm_type *type = &variable->tensor.type;
         bool is_weight = variable->role == GM_ROLE_PARAMETER;
-        *(is_weight ? &cost.weight_bytes : &cost.optimizer_bytes) += (double)gm_bytes(type);
+        *(is_weight ? &cost.weight_bytes : &cost.optimizer_bytes) += (double)gm_bytes(&variable->tensor.part);
         if (is_weight) add_up_to_limit(&cost.parameters, gm_elements(type));
         if (is_weight && gm_optimizer_for(&learner->recipe.grouping, variable->name) != GM_FROZEN)
             add_up_to_limit(&cost.trainable_parameters, gm_elements(type));

@@ -16,7 +16,7 @@ struct gm_learner {
     gm_engine engine;
     gm_predictor predictor;
     GM_ARRAY(gm_tensor *) state;
-    double flops_per_step;
+    gm_cost step_cost; /* Without the sizes. */
 
     /* A step's numbers are those of its batches, those of an accumulated update, then the learning rate. */
     gm_readout eval_readout, train_readout;

@@ -4,6 +4,7 @@
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/clip/op.h"
 #include "core/ops/elementwise/op.h"
+#include "core/ops/embedding/op.h"
 #include "core/train/metrics.h"
 #include "core/train/tally.h"
 
@@ -154,6 +155,8 @@ static gm_val trace_factor(const gm_recipe *recipe, gm_graph *g, trained t, gm_v
 }
 
 static void trace_update(const gm_recipe *recipe, gm_graph *g, trained t, gm_val count, const gm_val *inputs) {
+    for (size_t i = 0; i < t.count; i++)
+        if (t.gradients[i].rows.id) t.gradients[i] = gm_merge_rows(g, t.variables[i]->tensor.type, t.gradients[i]);
     gm_val factor = trace_factor(recipe, g, t, count);
     for (size_t i = 0; i < t.count; i++) {
         const char *name = t.variables[i]->name;

@@ -7,6 +7,7 @@
 #include "core/ops/gradient.h"
 #include "tests/support/engines.h"
 #include "tests/support/testing.h"
+#include "tests/support/thread_mesh.h"
 
 static const gm_op *checked_ops[256];
 
@@ -143,11 +144,49 @@ static void check_against_fp32(trial *t) {
     close_engine(&exact);
 }
 
+/* Axes of these extents take the two names that split unevenly, so that any shape can be split. */
+static void check_on_mesh(trial *t, int64_t on_data, int64_t on_model) {
+    static const gm_rule rules[] = {{"batch", GM_MESH_DATA}, {"vocab", GM_MESH_MODEL}};
+    static const double shares[] = {0.7, 0.3};
+    gm_array inputs[GM_COUNT(t->inputs)];
+    memcpy(inputs, t->inputs, sizeof inputs);
+    for (int i = 0; i < t->c->count; i++)
+        for (gm_axis *axis = inputs[i].type.axes; axis < inputs[i].type.axes + inputs[i].type.rank; axis++)
+            axis->name = axis->size == on_model ? "vocab" : axis->size == on_data ? "batch" : axis->name;
+    gm_job job = t->whole;
+    job.inputs = inputs;
+    thread_mesh m;
+    open_thread_mesh(&m, (gm_mesh){.sizes = {2, 3}, .rules = {rules, 2}, .shares = shares}, t->c->precision);
+    gm_error err;
+    gm_status status = run_on_thread_mesh(&m, job, &err);
+    /* In 16 bits, another order of sums can round a factor the other way. */
+    if (status == GM_OK) check_close(t, m.results[0], t->expected, t->c->precision == GM_PRECISION_FP32 ? 1e-5 : 1e-3);
+    bool is_refusal =
+        status == GM_E_SHAPE && (strstr(err.text, "do not divide") || strstr(err.text, "the batch against"));
+    if (status != GM_OK && !is_refusal) fail_msg("%s: %s", t->c->name, err.text);
+    close_thread_mesh(&m);
+}
+
+/* Each extent of the inputs has a turn on each axis of the mesh. */
+static void check_on_meshes(trial *t) {
+    int64_t extents[MOST_CASE_INPUTS * GM_MAX_RANK];
+    int count = 0;
+    for (const gm_type *type = t->c->inputs; type < t->c->inputs + t->c->count; type++) {
+        for (int axis = 0; axis < type->rank; axis++) {
+            int known = 0;
+            while (known < count && extents[known] != type->axes[axis].size) known++;
+            if (known == count && type->axes[axis].size > 1) extents[count++] = type->axes[axis].size;
+        }
+    }
+    for (int i = 0; i < count; i++) check_on_mesh(t, extents[(i + 1) % count], extents[i]);
+}
+
 static void check_on_cpu(trial *t) {
     const op_case *c = t->c;
     for (int isa = 0; isa < GM_ISA_COUNT; isa++)
         for (int threads = 1; threads <= 3 && gm_cpu_supports(isa); threads += 2)
             check_agreement(t, (engine_setup){.isa = isa, .threads = threads});
+    check_on_meshes(t);
     if (c->precision != GM_PRECISION_FP32) check_against_fp32(t);
     for (int i = 0, result = 1; i < c->count && !c->no_gradient && c->precision == GM_PRECISION_FP32; i++)
         if (c->inputs[i].dtype == GM_F32) check_gradient(t, i, t->expected.arrays[result++].data);

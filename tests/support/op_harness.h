@@ -1,6 +1,7 @@
 /* The one harness for ops. For each case it checks that
  *   - gradients agree with finite differences;
  *   - every instruction set and thread count, or else CUDA, agrees with the portable kernels on one thread;
+ *   - so does a mesh, whichever axes it splits;
  *   - no kernel reads unwritten memory or writes past its outputs;
  *   - sharing memory in the arena changes no bit. */
 #pragma once

@@ -110,6 +110,7 @@ static void trace_lookup_gradient(const void *context, gm_graph *g, const gm_val
     gm_val table = gm_declare(g, "table", MATRIX(70000, 2), GM_ZEROS);
     gm_gradient gradient;
     gm_backward(g, gm_cross_entropy(g, gm_embed(g, table, in[0]), in[1]).loss, &table, 1, &gradient);
+    gradient = gm_merge_rows(g, gm_type_of(g, table), gradient);
     gm_output(g, "rows", gradient.rows);
     gm_output(g, "values", gradient.values);
 }

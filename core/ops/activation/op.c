@@ -22,6 +22,7 @@ const gm_op gm_op_activate = {.name = "activate",
                               .overwrites = GM_BIT(0),
                               .infer = activate_infer,
                               .grad = activate_grad,
+                              .axes = "*->*,*",
                               GM_KERNELS(activate)};
 
 gm_val gm_activate(gm_graph *g, gm_val x, gm_activation activation) {

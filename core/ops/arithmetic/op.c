@@ -20,6 +20,8 @@ const gm_op gm_op_add = {.name = "add",
                          .overwrites = GM_BIT(0) | GM_BIT(1),
                          .infer = pair_infer,
                          .grad = add_grad,
+                         .axes = "*,*->*",
+                         .linear = GM_BIT(0) | GM_BIT(1),
                          GM_KERNELS(add)};
 
 gm_val gm_add(gm_graph *g, gm_val a, gm_val b) { return gm_emit(g, &gm_op_add, GM_IN(a, b), NULL).out[0]; }
@@ -43,6 +45,7 @@ const gm_op gm_op_multiply = {.name = "multiply",
                               .overwrites = GM_BIT(0) | GM_BIT(1),
                               .infer = pair_infer,
                               .grad = multiply_grad,
+                              .axes = "*,*->*",
                               GM_KERNELS(multiply)};
 
 gm_val gm_multiply(gm_graph *g, gm_val a, gm_val b) { return gm_emit(g, &gm_op_multiply, GM_IN(a, b), NULL).out[0]; }
@@ -52,8 +55,18 @@ static gm_status fill_infer(const gm_call *call, gm_type *out, gm_error *err) {
     return out[0].dtype == GM_F32 ? GM_OK : gm_fail(err, GM_E_SHAPE, "%s is not real", gm_show_type(out).text);
 }
 
-const gm_op gm_op_fill = {
-    .name = "fill", .outputs = 1, .attrs_size = sizeof(gm_fill_attrs), .infer = fill_infer, GM_KERNELS(fill)};
+static gm_node fill_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    ((gm_fill_attrs *)node.attrs)->type = parts->out[0];
+    return gm_emit(g, node.op, node.in, node.attrs);
+}
+
+const gm_op gm_op_fill = {.name = "fill",
+                          .outputs = 1,
+                          .attrs_size = sizeof(gm_fill_attrs),
+                          .infer = fill_infer,
+                          .axes = "->*",
+                          .localize = fill_localize,
+                          GM_KERNELS(fill)};
 
 gm_val gm_fill(gm_graph *g, gm_type type, float value) {
     return gm_emit(g, &gm_op_fill, GM_IN(GM_ABSENT), &(gm_fill_attrs){type, value}).out[0];
@@ -64,7 +77,13 @@ static gm_status blend_infer(const gm_call *call, gm_type *out, gm_error *err) {
     return gm_expect(call->in[2], "the weights", GM_BLEND_TYPE, err);
 }
 
-const gm_op gm_op_blend = {.name = "blend", .inputs = 3, .updates = GM_BIT(0), .infer = blend_infer, GM_KERNELS(blend)};
+const gm_op gm_op_blend = {.name = "blend",
+                           .inputs = 3,
+                           .updates = GM_BIT(0),
+                           .infer = blend_infer,
+                           .axes = "*,*->",
+                           .linear = GM_BIT(0) | GM_BIT(1),
+                           GM_KERNELS(blend)};
 
 void gm_blend(gm_graph *g, gm_val target, gm_val x, gm_val weights) {
     gm_emit(g, &gm_op_blend, GM_IN(target, x, weights), NULL);

@@ -56,6 +56,33 @@ static int64_t attention_scratch(const gm_call *call) {
            (int64_t)sizeof(float);
 }
 
+/* A key with one head serves every rank's heads of the query. */
+static void attention_layout(const gm_call *call, gm_layout *layout) {
+    gm_attention_sizes n = gm_attention_sizes_of(call);
+    bool one_key_head = n.group == n.heads;
+    const char *key = one_key_head ? "b__" : "b_h";
+    if (call->op == &gm_op_attention) {
+        gm_label_axes(layout, "b_h,%s,%s->b_h,bh_", key, key);
+    } else {
+        gm_label_axes(layout, "b_h,%s,%s,,,b_h,bh_,b_h->b_h,%s,%s", key, key, key, key);
+    }
+    bool grouped = n.group > 1 && !one_key_head;
+    layout->units = (gm_units){'h', grouped ? n.heads / n.group : n.heads, grouped ? "heads of the key" : "heads"};
+}
+
+static gm_node attention_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    gm_attention_attrs *attrs = node.attrs;
+    gm_localize_dropout(&attrs->dropout, parts);
+    gm_part width = gm_part_of(parts, 'h');
+    if (width.ranks > 1) {
+        int64_t depth = width.whole / attrs->heads;
+        attrs->dropout.whole_rows = (int32_t)attrs->heads;
+        attrs->dropout.first_row = (int32_t)(width.first / depth);
+        attrs->heads = width.count / depth;
+    }
+    return gm_emit(g, node.op, node.in, attrs);
+}
+
 const gm_op gm_op_attention = {.name = "attention",
                                .inputs = GM_ATTENTION_CLOCK + 1,
                                .outputs = 2,
@@ -66,6 +93,8 @@ const gm_op gm_op_attention = {.name = "attention",
                                .grad = attention_grad,
                                .flops = attention_flops,
                                .scratch = attention_scratch,
+                               .layout = attention_layout,
+                               .localize = attention_localize,
                                GM_KERNELS(attention)};
 
 gm_val gm_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, gm_attention_options options) {
@@ -88,6 +117,8 @@ const gm_op gm_op_attention_back = {.name = "attention_back",
                                     .infer = attention_back_infer,
                                     .flops = attention_flops,
                                     .scratch = attention_scratch,
+                                    .layout = attention_layout,
+                                    .localize = attention_localize,
                                     GM_KERNELS(attention_back)};
 
 static gm_status cache_write_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -100,8 +131,12 @@ static gm_status cache_write_infer(const gm_call *call, gm_type *out, gm_error *
     return gm_expect(call->in[2], "the position", GM_SCALAR(GM_I32), err);
 }
 
-const gm_op gm_op_cache_write = {
-    .name = "cache_write", .inputs = 3, .updates = GM_BIT(0), .infer = cache_write_infer, GM_KERNELS(cache_write)};
+const gm_op gm_op_cache_write = {.name = "cache_write",
+                                 .inputs = 3,
+                                 .updates = GM_BIT(0),
+                                 .infer = cache_write_infer,
+                                 .axes = "b_h,b_h->",
+                                 GM_KERNELS(cache_write)};
 
 void gm_cache_write(gm_graph *g, gm_val cache, gm_val x, gm_val position) {
     gm_emit(g, &gm_op_cache_write, GM_IN(cache, x, position), NULL);

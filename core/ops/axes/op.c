@@ -2,6 +2,7 @@
 
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/elementwise/op.h"
+#include "core/ops/embedding/op.h"
 #include "core/ops/gradient.h"
 
 /* The type of input 0, which must be real and have the axis. */
@@ -33,6 +34,8 @@ const gm_op gm_op_sum = {.name = "sum",
                          .attrs_size = sizeof(int),
                          .infer = sum_infer,
                          .grad = sum_grad,
+                         .axes = "*->*",
+                         .linear = GM_BIT(0),
                          GM_KERNELS(sum)};
 
 gm_val gm_sum_along(gm_graph *g, gm_val x, int axis) { return gm_emit(g, &gm_op_sum, GM_IN(x), &axis).out[0]; }
@@ -63,6 +66,7 @@ const gm_op gm_op_softmax = {.name = "softmax",
                              .overwrites = GM_BIT(0),
                              .infer = softmax_infer,
                              .grad = softmax_grad,
+                             .axes = "*_->*_",
                              GM_KERNELS(softmax)};
 
 gm_val gm_softmax_of(gm_graph *g, gm_val x, bool logarithm) {
@@ -83,12 +87,20 @@ static void slice_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[0], gm_slice(g, gm_grad_of(tape, node->out[0]), back));
 }
 
+static void slice_layout(const gm_call *call, gm_layout *layout) {
+    char labels[] = "abcdef";
+    labels[((const gm_slice_attrs *)call->attrs)->axis] = '_';
+    labels[call->in[0].type->rank] = '\0';
+    gm_label_axes(layout, "%s->%s", labels, labels);
+}
+
 const gm_op gm_op_slice = {.name = "slice",
                            .inputs = 1,
                            .outputs = 1,
                            .attrs_size = sizeof(gm_slice_attrs),
                            .infer = slice_infer,
                            .grad = slice_grad,
+                           .layout = slice_layout,
                            GM_KERNELS(slice)};
 
 gm_val gm_slice(gm_graph *g, gm_val x, gm_slice_attrs attrs) {
@@ -122,8 +134,14 @@ static void pick_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[0], gm_spread(g, gm_grad_of(tape, node->out[0]), node->in[1], x.axes[x.rank - 1]));
 }
 
-const gm_op gm_op_pick = {
-    .name = "pick", .inputs = 2, .outputs = 1, .infer = pick_infer, .grad = pick_grad, GM_KERNELS(pick)};
+const gm_op gm_op_pick = {.name = "pick",
+                          .inputs = 2,
+                          .outputs = 1,
+                          .infer = pick_infer,
+                          .grad = pick_grad,
+                          .axes = "*v,*->*",
+                          .localize = gm_localize_ids,
+                          GM_KERNELS(pick)};
 
 gm_val gm_pick(gm_graph *g, gm_val x, gm_val ids) { return gm_emit(g, &gm_op_pick, GM_IN(x, ids), NULL).out[0]; }
 
@@ -140,12 +158,19 @@ static void spread_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[0], gm_pick(gm_tape_graph(tape), gm_grad_of(tape, node->out[0]), node->in[1]));
 }
 
+static gm_node spread_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    ((gm_axis *)node.attrs)->size = gm_columns(&parts->out[0]);
+    return gm_localize_ids(g, node, parts);
+}
+
 const gm_op gm_op_spread = {.name = "spread",
                             .inputs = 2,
                             .outputs = 1,
                             .attrs_size = sizeof(gm_axis),
                             .infer = spread_infer,
                             .grad = spread_grad,
+                            .axes = "*,*->*v",
+                            .localize = spread_localize,
                             GM_KERNELS(spread)};
 
 gm_val gm_spread(gm_graph *g, gm_val values, gm_val ids, gm_axis axis) {

@@ -19,6 +19,7 @@ const gm_op gm_op_cast = {.name = "cast",
                           .attrs_size = sizeof(gm_dtype),
                           .infer = cast_infer,
                           .grad = cast_grad,
+                          .axes = "*->*",
                           GM_KERNELS(cast)};
 
 gm_val gm_round_to(gm_graph *g, gm_val x, gm_dtype dtype) {

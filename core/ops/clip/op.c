@@ -1,5 +1,7 @@
 #include "core/ops/clip/op.h"
 
+#include "core/ops/arithmetic/op.h"
+
 static gm_status sum_squares_infer(const gm_call *call, gm_type *out, gm_error *err) {
     out[0] = GM_SCALAR(GM_F32);
     GM_TRY(gm_expect(call->in[0], "the input", gm_with_dtype(call->in[0].type, GM_F32), err));
@@ -8,16 +10,26 @@ static gm_status sum_squares_infer(const gm_call *call, gm_type *out, gm_error *
 
 static int64_t sum_squares_scratch(const gm_call *call) { return call->threads * (int64_t)sizeof(double); }
 
+/* Every rank would add the earlier sum. */
+static void sum_squares_layout(const gm_call *call, gm_layout *layout) {
+    if (!call->in[1].type) gm_label_axes(layout, "*->");
+}
+
+static bool sum_squares_absorb(gm_node *node, const gm_node *reader) { return gm_absorb_add(node, reader, 1); }
+
 const gm_op gm_op_sum_squares = {.name = "sum_squares",
                                  .inputs = 2,
                                  .outputs = 1,
                                  .optional_inputs = GM_BIT(1),
                                  .infer = sum_squares_infer,
                                  .scratch = sum_squares_scratch,
+                                 .absorb = sum_squares_absorb,
+                                 .layout = sum_squares_layout,
                                  GM_KERNELS(sum_squares)};
 
 gm_val gm_sum_squares(gm_graph *g, gm_val x, gm_val earlier) {
-    return gm_emit(g, &gm_op_sum_squares, GM_IN(x, earlier), NULL).out[0];
+    gm_val sum = gm_emit(g, &gm_op_sum_squares, GM_IN(x), NULL).out[0];
+    return earlier.id ? gm_add(g, sum, earlier) : sum;
 }
 
 static gm_status scale_gradients_infer(const gm_call *call, gm_type *out, gm_error *err) {

@@ -1,6 +1,5 @@
 #include "core/backends/cpu/kernel.h"
-#include "core/ops/cross_entropy/op.h"
-#include "core/ops/scalar.h"
+#include "core/ops/cross_entropy/scalar.h"
 
 /* Among equal logits the first is the prediction. */
 static bool predicts(const float *logits, float top, int32_t label) {
@@ -10,30 +9,52 @@ static bool predicts(const float *logits, float top, int32_t label) {
     return earlier == 0;
 }
 
-static void forward_share(const gm_call *call, void *context, gm_share share) {
-    (void)context;
+static gm_logit_digest digest_row(const gm_call *call, int64_t row) {
     int64_t classes = gm_columns(call->in[0].type);
+    int32_t label = ((const int32_t *)call->in[1].data)[row];
+    const float *logits = gm_floats_at(call->in[0], row * classes);
+    float top = -INFINITY, sum = 0;
+    GM_SIMD_REDUCE(max : top) for (int64_t i = 0; i < classes; i++) top = gm_larger(logits[i], top);
+    GM_SIMD_REDUCE(+ : sum) for (int64_t i = 0; i < classes; i++) sum += gm_exp(logits[i] - top);
+    if (label < 0) return (gm_logit_digest){.top = top, .sum = sum};
+    return (gm_logit_digest){top, sum, logits[label], predicts(logits, top, label)};
+}
+
+static void digest_share(const gm_call *call, void *context, gm_share share) {
+    (void)context;
+    for (int64_t row = share.begin; row < share.end; row++)
+        ((gm_logit_digest *)call->out[0].data)[row] = digest_row(call, row);
+}
+
+bool GM_CPU(digest_logits)(const gm_call *call) {
+    gm_parallel(call, gm_rows(call->in[0].type), 4.0 * gm_columns(call->in[0].type), digest_share, NULL);
+    return true;
+}
+
+/* Input 0 has logits, or if the classes are split, their digests. */
+static void score_share(const gm_call *call, void *context, gm_share share) {
+    (void)context;
+    const gm_part *split = call->attrs;
+    int64_t classes = split ? split->whole : gm_columns(call->in[0].type), rows = gm_elements(call->in[1].type);
     const int32_t *labels = call->in[1].data;
     float *log_sums = call->out[3].data;
     gm_cross_entropy_part part = {0};
     for (int64_t row = share.begin; row < share.end; row++) {
         if (log_sums) log_sums[row] = 0;
         if (labels[row] < 0 || labels[row] >= classes) continue;
-        const float *logits = gm_floats_at(call->in[0], row * classes);
-        float top = -INFINITY, sum = 0;
-        GM_SIMD_REDUCE(max : top) for (int64_t i = 0; i < classes; i++) top = gm_larger(logits[i], top);
-        GM_SIMD_REDUCE(+ : sum) for (int64_t i = 0; i < classes; i++) sum += gm_exp(logits[i] - top);
-        if (log_sums) log_sums[row] = top + logf(sum);
-        part.loss += top - logits[labels[row]] + logf(sum);
+        gm_logit_digest d = split ? gm_join_digests((const gm_logit_digest *)call->in[0].data + row, split->ranks, rows)
+                                  : digest_row(call, row);
+        if (log_sums) log_sums[row] = d.top + logf(d.sum);
+        part.loss += d.top - d.label_logit + logf(d.sum);
         part.count += 1;
-        part.correct += predicts(logits, top, labels[row]);
+        part.correct += d.predicted;
     }
     ((gm_cross_entropy_part *)call->scratch)[share.index] = part;
 }
 
 bool GM_CPU(cross_entropy)(const gm_call *call) {
-    const gm_type *logits = call->in[0].type;
-    int shares = gm_parallel(call, gm_rows(logits), 4.0 * gm_columns(logits) + 100, forward_share, NULL);
+    double work = 4.0 * gm_columns(call->in[0].type) + 100;
+    int shares = gm_parallel(call, gm_elements(call->in[1].type), work, score_share, NULL);
     const gm_cross_entropy_part *parts = call->scratch;
     gm_cross_entropy_part total = {0};
     for (int i = 0; i < shares; i++) {
@@ -47,20 +68,24 @@ bool GM_CPU(cross_entropy)(const gm_call *call) {
     return true;
 }
 
+bool GM_CPU(join_digests)(const gm_call *call) { return GM_CPU(cross_entropy)(call); }
+
 static void back_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
     int64_t classes = gm_columns(call->in[0].type);
     const int32_t *labels = call->in[1].data;
+    const gm_part *part = call->attrs;
     float dloss = *(const float *)call->in[3].data;
     for (int64_t row = share.begin; row < share.end; row++) {
         const float *logits = gm_floats_at(call->in[0], row * classes);
         float *dlogits = gm_floats_at(call->out[0], row * classes), log_sum = *gm_floats_at(call->in[2], row);
-        if (labels[row] < 0 || labels[row] >= classes) {
+        if (labels[row] < 0 || labels[row] >= part->whole) {
             gm_fill_floats(dlogits, 0, classes);
             continue;
         }
         GM_SIMD for (int64_t i = 0; i < classes; i++) dlogits[i] = dloss * gm_exp(logits[i] - log_sum);
-        dlogits[labels[row]] -= dloss;
+        int64_t label = labels[row] - part->first;
+        if (label >= 0 && label < classes) dlogits[label] -= dloss;
     }
 }
 

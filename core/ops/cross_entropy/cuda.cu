@@ -1,34 +1,49 @@
 #include "core/backends/cuda/sum_rows.cuh"
-#include "core/ops/cross_entropy/op.h"
-#include "core/ops/scalar.h"
+#include "core/ops/cross_entropy/scalar.h"
 
-/* One block for each row. Its part of the sums is a quad: the loss, the count, and whether it is correct. */
-static __global__ void score_rows(int64_t classes, const float *all_logits, const int32_t *labels, float *parts,
-                                  float *log_sums) {
-    int64_t row = blockIdx.x, label = labels[row];
-    const float *logits = all_logits + row * classes;
-    gm_quad part = {};
-    float log_sum = 0;
-    if (label >= 0 && label < classes) {
-        float top = -INFINITY, sum = 0, earlier = 0;
-        GM_EACH_QUAD_OF_ROW(column, classes) {
-            gm_quad q = gm_load(logits + column, classes - column);
-            GM_EACH(i) if (column + i < classes) top = fmaxf(top, q.at[i]);
-        }
-        top = gm_reduce_block(GM_LARGEST, top);
-        GM_EACH_QUAD_OF_ROW(column, classes) {
-            gm_quad q = gm_load(logits + column, classes - column);
-            GM_EACH(i) if (column + i < classes) sum += gm_exp(q.at[i] - top);
-            GM_EACH(i) if (column + i < label && q.at[i] == top) earlier = 1;
-        }
-        float log_rest = logf(gm_reduce_block(GM_SUM, sum));
-        bool correct = gm_reduce_block(GM_LARGEST, earlier) == 0 && logits[label] == top;
-        part = {{top - logits[label] + log_rest, 1, correct ? 1.0F : 0.0F, 0}};
-        log_sum = top + log_rest;
+/* By a whole block. A label of -1 is none of these classes. */
+GM_DEVICE gm_logit_digest digest_row(const float *logits, int64_t classes, int64_t label) {
+    float top = -INFINITY, sum = 0, earlier = 0;
+    GM_EACH_QUAD_OF_ROW(column, classes) {
+        gm_quad q = gm_load(logits + column, classes - column);
+        GM_EACH(i) if (column + i < classes) top = fmaxf(top, q.at[i]);
     }
-    if (threadIdx.x != 0) return;
+    top = gm_reduce_block(GM_LARGEST, top);
+    GM_EACH_QUAD_OF_ROW(column, classes) {
+        gm_quad q = gm_load(logits + column, classes - column);
+        GM_EACH(i) if (column + i < classes) sum += gm_exp(q.at[i] - top);
+        GM_EACH(i) if (column + i < label && q.at[i] == top) earlier = 1;
+    }
+    sum = gm_reduce_block(GM_SUM, sum);
+    if (label < 0) return {top, sum, 0, 0};
+    bool predicted = gm_reduce_block(GM_LARGEST, earlier) == 0 && logits[label] == top;
+    return {top, sum, logits[label], predicted ? 1.0F : 0.0F};
+}
+
+/* A row's part of the sums is a quad: the loss, the count, and whether it is correct. */
+GM_DEVICE void score_row(int64_t row, bool counts, gm_logit_digest d, float *parts, float *log_sums) {
+    gm_quad part = {};
+    if (counts) part = {{d.top - d.label_logit + logf(d.sum), 1, d.predicted, 0}};
     gm_store(parts + row * GM_QUAD, GM_QUAD, part);
-    if (log_sums) log_sums[row] = log_sum;
+    if (log_sums) log_sums[row] = counts ? d.top + logf(d.sum) : 0;
+}
+
+/* One block for each row. */
+static __global__ void score_logits(int64_t classes, const float *logits, const int32_t *labels, float *parts,
+                                    float *log_sums) {
+    int64_t row = blockIdx.x, label = labels[row];
+    bool counts = label >= 0 && label < classes;
+    gm_logit_digest d = {};
+    if (counts) d = digest_row(logits + row * classes, classes, label);
+    if (threadIdx.x == 0) score_row(row, counts, d, parts, log_sums);
+}
+
+static __global__ void score_digests(int64_t rows, gm_part classes, const gm_logit_digest *digests,
+                                     const int32_t *labels, float *parts, float *log_sums) {
+    int64_t row = gm_thread_index();
+    if (row >= rows) return;
+    bool counts = labels[row] >= 0 && labels[row] < classes.whole;
+    score_row(row, counts, gm_join_digests(digests + row, classes.ranks, rows), parts, log_sums);
 }
 
 static __global__ void hand_out(const float *sums, float *loss, float *count, float *correct) {
@@ -37,30 +52,53 @@ static __global__ void hand_out(const float *sums, float *loss, float *count, fl
     *correct = sums[2];
 }
 
+/* Input 0 has logits, or if the classes are split, their digests. */
 static void launch_cross_entropy(gm_queue *queue, const gm_call *call) {
-    const gm_operand *out = call->out;
-    gm_extent logits = gm_as_matrix(call->in[0].type);
+    const gm_operand *in = call->in, *out = call->out;
+    int64_t rows = gm_elements(in[1].type), classes = gm_columns(in[0].type);
     float *sums = (float *)call->scratch, *parts = sums + GM_QUAD;
-    GM_LAUNCH(queue, score_rows, logits.rows, gm_threads_for_row(logits.width), logits.width, gm_floats(call->in[0]),
-              gm_ints(call->in[1]), parts, gm_floats(out[3]));
-    gm_sum_rows(queue, gm_stored_matrix{parts, GM_QUAD}, {logits.rows, GM_QUAD}, sums, parts + logits.rows * GM_QUAD);
+    if (call->attrs) {
+        GM_LAUNCH(queue, score_digests, GM_CEIL_DIV(rows, GM_THREADS), GM_THREADS, rows, *(const gm_part *)call->attrs,
+                  (const gm_logit_digest *)in[0].data, gm_ints(in[1]), parts, gm_floats(out[3]));
+    } else {
+        GM_LAUNCH(queue, score_logits, rows, gm_threads_for_row(classes), classes, gm_floats(in[0]), gm_ints(in[1]),
+                  parts, gm_floats(out[3]));
+    }
+    gm_sum_rows(queue, gm_stored_matrix{parts, GM_QUAD}, {rows, GM_QUAD}, sums, parts + rows * GM_QUAD);
     GM_LAUNCH(queue, hand_out, 1, 1, sums, gm_floats(out[0]), gm_floats(out[1]), gm_floats(out[2]));
 }
 
 static int64_t cross_entropy_scratch(const gm_call *call) {
-    int64_t rows = gm_rows(call->in[0].type);
+    int64_t rows = gm_elements(call->in[1].type);
     return ((rows + 1) * GM_QUAD + gm_sum_rows_scratch({rows, GM_QUAD})) * (int64_t)sizeof(float);
 }
 
 GM_CUDA_OP(cross_entropy, launch_cross_entropy, cross_entropy_scratch);
+GM_CUDA_OP(join_digests, launch_cross_entropy, cross_entropy_scratch);
 
-static __global__ void score_back(gm_extent extent, const float *logits, const int32_t *labels, const float *log_sums,
-                                  const float *dloss, float *dlogits) {
+static __global__ void digest_rows(int64_t classes, const float *logits, const int32_t *labels,
+                                   gm_logit_digest *digests) {
+    int64_t row = blockIdx.x;
+    gm_logit_digest d = digest_row(logits + row * classes, classes, labels[row]);
+    if (threadIdx.x == 0) digests[row] = d;
+}
+
+static void launch_digest_logits(gm_queue *queue, const gm_call *call) {
+    gm_extent logits = gm_as_matrix(call->in[0].type);
+    GM_LAUNCH(queue, digest_rows, logits.rows, gm_threads_for_row(logits.width), logits.width, gm_floats(call->in[0]),
+              gm_ints(call->in[1]), (gm_logit_digest *)call->out[0].data);
+}
+
+GM_CUDA_OP(digest_logits, launch_digest_logits, NULL);
+
+static __global__ void score_back(gm_extent extent, gm_part part, const float *logits, const int32_t *labels,
+                                  const float *log_sums, const float *dloss, float *dlogits) {
     gm_spot spot = gm_spot_in(extent);
     if (spot.left <= 0) return;
     int64_t label = labels[spot.row];
     gm_quad q = {};
-    if (label >= 0 && label < extent.width) {
+    if (label >= 0 && label < part.whole) {
+        label -= part.first;
         q = gm_load(logits + spot.at, spot.left);
         GM_EACH(i) q.at[i] = *dloss * (gm_exp(q.at[i] - log_sums[spot.row]) - (spot.column + i == label ? 1.0F : 0.0F));
     }
@@ -69,8 +107,8 @@ static __global__ void score_back(gm_extent extent, const float *logits, const i
 
 static void launch_cross_entropy_back(gm_queue *queue, const gm_call *call) {
     const gm_operand *in = call->in;
-    GM_LAUNCH_QUADS(queue, score_back, gm_as_matrix(in[0].type), gm_floats(in[0]), gm_ints(in[1]), gm_floats(in[2]),
-                    gm_floats(in[3]), gm_floats(call->out[0]));
+    GM_LAUNCH_QUADS(queue, score_back, gm_as_matrix(in[0].type), *(const gm_part *)call->attrs, gm_floats(in[0]),
+                    gm_ints(in[1]), gm_floats(in[2]), gm_floats(in[3]), gm_floats(call->out[0]));
 }
 
 GM_CUDA_OP(cross_entropy_back, launch_cross_entropy_back, NULL);

@@ -15,7 +15,19 @@ typedef struct {
     double loss, count, correct;
 } gm_cross_entropy_part;
 
+/* All that the loss needs to know of some of a row's logits. */
+typedef struct {
+    float top, sum;    /* The largest, and the sum of exp(logit - top). */
+    float label_logit; /* 0 if the label is not among them. */
+    float predicted;   /* 1 if the label is the first to have `top`. */
+} gm_logit_digest;
+
 /* Outputs: the three sums, and each row's log-sum-exp if a gradient needs it. */
 GM_DECLARE_OP(cross_entropy);
-/* Inputs: logits, labels, log-sum-exps, the gradient of the loss. */
+/* Inputs: logits, labels, log-sum-exps, the gradient of the loss. Attribute: the gm_part of the classes that the logits
+ * are for. */
 GM_DECLARE_OP(cross_entropy_back);
+/* Inputs: one rank's part of the logits, and labels that count within that part. Output: a digest of each row. */
+GM_DECLARE_OP(digest_logits);
+/* Inputs: every rank's digests, stacked, and the labels. Outputs: those of cross_entropy. Attribute: the gm_part. */
+GM_DECLARE_OP(join_digests);

@@ -2,6 +2,7 @@
 
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/cast/op.h"
+#include "core/ops/elementwise/op.h"
 #include "core/ops/gradient.h"
 
 static gm_status dense_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -58,6 +59,38 @@ static bool dense_absorb(gm_node *node, const gm_node *reader) {
     return gm_absorb_add(node, reader, GM_DENSE_RESIDUAL);
 }
 
+static bool dense_unfuse(gm_graph *g, const gm_node *node, gm_val *out) {
+    const gm_dense_attrs *attrs = node->attrs;
+    const gm_val *in = node->in;
+    bool activates = attrs->activation != GM_IDENTITY;
+    if (!in[GM_DENSE_BIAS].id && !activates && !in[GM_DENSE_CLOCK].id && !in[GM_DENSE_RESIDUAL].id) return false;
+    gm_dense_attrs plain = {.transposed = attrs->transposed, .tf32 = attrs->tf32};
+    gm_val y = gm_emit(g, &gm_op_dense, GM_IN(in[GM_DENSE_X], in[GM_DENSE_WEIGHT]), &plain).out[0];
+    if (in[GM_DENSE_BIAS].id) y = gm_broadcast(g, y, GM_PLUS, in[GM_DENSE_BIAS]);
+    if (activates) {
+        gm_node activation = gm_emit(g, &gm_op_activate, GM_IN(y), &attrs->activation);
+        y = activation.out[0];
+        out[1] = activation.out[1];
+    }
+    if (in[GM_DENSE_CLOCK].id) y = gm_emit(g, &gm_op_dropout, GM_IN(y, in[GM_DENSE_CLOCK]), &attrs->dropout).out[0];
+    out[0] = in[GM_DENSE_RESIDUAL].id ? gm_add(g, y, in[GM_DENSE_RESIDUAL]) : y;
+    return true;
+}
+
+static const char *weight_labels(const gm_call *call) {
+    return ((const gm_dense_attrs *)call->attrs)->transposed ? "nk" : "kn";
+}
+
+static void dense_layout(const gm_call *call, gm_layout *layout) {
+    const char *rows = call->in[GM_DENSE_CLOCK].type ? "b." : "*";
+    gm_label_axes(layout, "%sk,%s,n,,%sn->%sn,%sn", rows, weight_labels(call), rows, rows, rows);
+}
+
+static gm_node dense_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    gm_localize_dropout(&((gm_dense_attrs *)node.attrs)->dropout, parts);
+    return gm_emit(g, node.op, node.in, node.attrs);
+}
+
 static double dense_flops(const gm_call *call) {
     return 2.0 * (double)gm_rows(call->in[0].type) *
            (double)gm_elements(call->op == &gm_op_dense ? call->in[GM_DENSE_WEIGHT].type : call->out[0].type);
@@ -80,6 +113,9 @@ const gm_op gm_op_dense = {.name = "dense",
                            .absorb = dense_absorb,
                            .flops = dense_flops,
                            .scratch = dense_scratch,
+                           .layout = dense_layout,
+                           .localize = dense_localize,
+                           .unfuse = dense_unfuse,
                            GM_KERNELS(dense)};
 
 gm_val gm_dense(gm_graph *g, gm_val x, gm_val weight, gm_val bias) { return emit_dense(g, x, weight, bias, false); }
@@ -97,6 +133,10 @@ static gm_status dense_back_infer(const gm_call *call, gm_type *out, gm_error *e
     return GM_OK;
 }
 
+static void dense_back_layout(const gm_call *call, gm_layout *layout) {
+    gm_label_axes(layout, "*k,*n->%s", weight_labels(call));
+}
+
 const gm_op gm_op_dense_back = {.name = "dense_back",
                                 .inputs = 2,
                                 .outputs = 1,
@@ -104,6 +144,7 @@ const gm_op gm_op_dense_back = {.name = "dense_back",
                                 .infer = dense_back_infer,
                                 .flops = dense_flops,
                                 .scratch = dense_scratch,
+                                .layout = dense_back_layout,
                                 GM_KERNELS(dense_back)};
 
 static gm_status sum_rows_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -114,4 +155,4 @@ static gm_status sum_rows_infer(const gm_call *call, gm_type *out, gm_error *err
 }
 
 const gm_op gm_op_sum_rows = {
-    .name = "sum_rows", .inputs = 1, .outputs = 1, .infer = sum_rows_infer, GM_KERNELS(sum_rows)};
+    .name = "sum_rows", .inputs = 1, .outputs = 1, .infer = sum_rows_infer, .axes = "*n->n", GM_KERNELS(sum_rows)};

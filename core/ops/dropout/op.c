@@ -15,6 +15,16 @@ static void dropout_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[0], gm_emit(gm_tape_graph(tape), node->op, GM_IN(dy, node->in[1]), node->attrs).out[0]);
 }
 
+void gm_localize_dropout(gm_dropout_attrs *attrs, const gm_parts *parts) {
+    attrs->first_example = (uint32_t)gm_part_of(parts, 'b').first;
+    attrs->first_column = (uint32_t)gm_part_of(parts, 'n').first;
+}
+
+static gm_node dropout_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    gm_localize_dropout(node.attrs, parts);
+    return gm_emit(g, node.op, node.in, node.attrs);
+}
+
 const gm_op gm_op_dropout = {.name = "dropout",
                              .inputs = 2,
                              .outputs = 1,
@@ -22,12 +32,15 @@ const gm_op gm_op_dropout = {.name = "dropout",
                              .overwrites = GM_BIT(0),
                              .infer = dropout_infer,
                              .grad = dropout_grad,
+                             .axes = "b.n->b.n",
+                             .localize = dropout_localize,
                              GM_KERNELS(dropout)};
 
 gm_val gm_prepare_dropout(gm_graph *g, double rate, gm_dropout_attrs *attrs) {
     if (!(rate >= 0 && rate < 1)) return gm_graph_fail(g, GM_E_SHAPE, "dropout: the rate %g is not in [0, 1)", rate);
     /* The key is drawn even at rate 0, so that one dropout's rate does not change another's draws. */
-    *attrs = (gm_dropout_attrs){gm_draw_key(g), (int32_t)(rate * 0x1p31), (float)(1 / (1 - rate))};
+    *attrs = (gm_dropout_attrs){
+        .key = gm_draw_key(g), .threshold = (int32_t)(rate * 0x1p31), .scale = (float)(1 / (1 - rate))};
     return rate > 0 ? gm_pass_of(g)->clock : GM_ABSENT;
 }
 

@@ -1,5 +1,6 @@
 /* Dropout keeps no mask: each draw is a function of the key, the step, and the element's place in the whole
- * update's batch. So the backward pass draws it again, and neither threads nor accumulation change it. */
+ * update's batch. So the backward pass draws it again, and neither threads, ranks nor accumulation
+ * change it. */
 #pragma once
 
 #include "core/graph/op.h"
@@ -23,10 +24,16 @@ typedef struct {
     gm_key key;
     int32_t threshold; /* Of 31 random bits; below it an element is dropped. */
     float scale;
+    /* Where this rank's part starts in the whole tensor. */
+    uint32_t first_example, first_column;
+    int32_t first_row, whole_rows; /* Within an example; both 0 unless its rows are split. */
 } gm_dropout_attrs;
 
 /* For ops that drop by themselves. Gives the clock to pass them, which is absent when nothing is to be dropped. */
 gm_val gm_prepare_dropout(gm_graph *g, double rate, gm_dropout_attrs *attrs);
+
+/* For `localize`, where the examples have the label b and the columns n. */
+void gm_localize_dropout(gm_dropout_attrs *attrs, const gm_parts *parts);
 
 static inline int64_t gm_rows_per_example(const gm_type *type) { return gm_rows(type) / type->axes[0].size; }
 
@@ -34,11 +41,15 @@ static inline int64_t gm_rows_per_example(const gm_type *type) { return gm_rows(
 GM_HD gm_key gm_dropout_row_key(const gm_dropout_attrs *attrs, const gm_clock *clock, int64_t rows_per_example,
                                 int64_t row) {
     gm_key step_key = gm_key_with(attrs->key, (uint64_t)clock->step_high << 32 | clock->step_low);
-    return gm_key_with(step_key, (uint64_t)(clock->first_example * rows_per_example + row));
+    if (attrs->whole_rows) {
+        row = row / rows_per_example * attrs->whole_rows + attrs->first_row + row % rows_per_example;
+        rows_per_example = attrs->whole_rows;
+    }
+    return gm_key_with(step_key, (uint64_t)((clock->first_example + attrs->first_example) * rows_per_example + row));
 }
 
 GM_HD float gm_dropout_factor(gm_dropout_attrs attrs, gm_key row_key, uint32_t column) {
-    return (int32_t)(gm_random_bits(row_key, column) >> 1) < attrs.threshold ? 0.0F : attrs.scale;
+    return (int32_t)(gm_random_bits(row_key, attrs.first_column + column) >> 1) < attrs.threshold ? 0.0F : attrs.scale;
 }
 
 /* Inputs: x, the clock. */

@@ -19,6 +19,11 @@ static void map_grad(gm_tape *tape, const gm_node *node) {
                 attrs->function == GM_MAP_AFFINE ? gm_affine(g, dy, attrs->a, 0) : gm_multiply(g, dy, node->out[1]));
 }
 
+static void map_layout(const gm_call *call, gm_layout *layout) {
+    const gm_map_attrs *attrs = call->attrs;
+    if (attrs->function == GM_MAP_AFFINE && attrs->b == 0) layout->linear = GM_BIT(0);
+}
+
 const gm_op gm_op_map = {.name = "map",
                          .inputs = 1,
                          .outputs = 2,
@@ -27,6 +32,8 @@ const gm_op gm_op_map = {.name = "map",
                          .overwrites = GM_BIT(0),
                          .infer = map_infer,
                          .grad = map_grad,
+                         .axes = "*->*,*",
+                         .layout = map_layout,
                          GM_KERNELS(map)};
 
 gm_val gm_map(gm_graph *g, gm_val x, gm_map_attrs attrs) {
@@ -47,6 +54,7 @@ const gm_op gm_op_stop_gradient = {.name = "stop_gradient",
                                    .overwrites = GM_BIT(0),
                                    .infer = map_infer,
                                    .grad = no_grad,
+                                   .axes = "*->*",
                                    GM_KERNELS(stop_gradient)};
 
 gm_val gm_stop_gradient(gm_graph *g, gm_val x) { return gm_emit(g, &gm_op_stop_gradient, GM_IN(x), NULL).out[0]; }
@@ -56,7 +64,8 @@ static gm_status to_real_infer(const gm_call *call, gm_type *out, gm_error *err)
     return gm_expect(call->in[0], "the input", gm_with_dtype(out, GM_I32), err);
 }
 
-const gm_op gm_op_to_real = {.name = "to_real", .inputs = 1, .outputs = 1, .infer = to_real_infer, GM_KERNELS(to_real)};
+const gm_op gm_op_to_real = {
+    .name = "to_real", .inputs = 1, .outputs = 1, .infer = to_real_infer, .axes = "*->*", GM_KERNELS(to_real)};
 
 gm_val gm_to_real(gm_graph *g, gm_val ids) { return gm_emit(g, &gm_op_to_real, GM_IN(ids), NULL).out[0]; }
 
@@ -113,6 +122,7 @@ const gm_op gm_op_broadcast = {.name = "broadcast",
                                .attrs_size = sizeof(gm_operator),
                                .infer = broadcast_infer,
                                .grad = broadcast_grad,
+                               .axes = "*,*->*",
                                GM_KERNELS(broadcast)};
 
 gm_val gm_broadcast(gm_graph *g, gm_val a, gm_operator how, gm_val b) {

@@ -44,7 +44,8 @@ typedef struct {
 
 static grouping group_ids(const gm_call *call) {
     const int32_t *ids = call->in[1].data;
-    int64_t id_count = gm_elements(call->in[1].type), table_rows = gm_rows(call->attrs);
+    int64_t id_count = gm_elements(call->in[1].type),
+            table_rows = gm_rows(&((const gm_embed_back_attrs *)call->attrs)->table);
     gm_id_use *uses = call->scratch;
     int32_t count = 0, touched = 0, *rows = call->out[1].data;
     for (int32_t i = 0; i < id_count; i++)
@@ -99,5 +100,14 @@ static void scatter_share(const gm_call *call, void *context, gm_share share) {
 
 bool GM_CPU(scatter_rows)(const gm_call *call) {
     gm_parallel(call, gm_rows(call->out[0].type), (double)gm_columns(call->out[0].type), scatter_share, NULL);
+    return true;
+}
+
+bool GM_CPU(own_ids)(const gm_call *call) {
+    const gm_part *part = call->attrs;
+    const int32_t *ids = call->in[0].data;
+    int32_t *own = call->out[0].data;
+    for (int64_t i = 0, count = gm_elements(call->in[0].type); i < count; i++)
+        own[i] = gm_own_id(ids[i], part->first, part->count);
     return true;
 }

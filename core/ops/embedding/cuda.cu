@@ -88,8 +88,8 @@ static void launch_embed_back(gm_queue *queue, const gm_call *call) {
     int64_t count = gm_elements(call->in[1].type), blocks = GM_CEIL_DIV(count, GM_THREADS);
     use *uses = (use *)call->scratch, *spare = uses + count;
     int32_t *starts = (int32_t *)(spare + count), *rows = gm_ints(call->out[1]);
-    GM_LAUNCH(queue, sort_runs, blocks, GM_THREADS, count, gm_rows((const gm_type *)call->attrs), gm_ints(call->in[1]),
-              uses);
+    GM_LAUNCH(queue, sort_runs, blocks, GM_THREADS, count, gm_rows(&((const gm_embed_back_attrs *)call->attrs)->table),
+              gm_ints(call->in[1]), uses);
     for (int64_t run = GM_THREADS; run < count; run *= 2) {
         GM_LAUNCH(queue, merge_runs, blocks, GM_THREADS, count, run, uses, spare);
         use *merged = spare;
@@ -133,3 +133,15 @@ static void launch_scatter_rows(gm_queue *queue, const gm_call *call) {
 }
 
 GM_CUDA_OP(scatter_rows, launch_scatter_rows, NULL);
+
+static __global__ void renumber(gm_extent extent, gm_part part, const int32_t *ids, int32_t *own) {
+    gm_spot spot = gm_spot_in(extent);
+    GM_EACH(i) if (i < spot.left) own[spot.at + i] = gm_own_id(ids[spot.at + i], part.first, part.count);
+}
+
+static void launch_own_ids(gm_queue *queue, const gm_call *call) {
+    GM_LAUNCH_QUADS(queue, renumber, gm_as_flat(call->in[0].type), *(const gm_part *)call->attrs, gm_ints(call->in[0]),
+                    gm_ints(call->out[0]));
+}
+
+GM_CUDA_OP(own_ids, launch_own_ids, NULL);

@@ -1,13 +1,30 @@
 #pragma once
 
-#include "core/graph/op.h"
+#include "core/ops/gradient.h"
 
 /* The rows of `table` that `ids` name. An id outside the table gives zeros. The table's gradient is sparse. */
 gm_val gm_embed(gm_graph *g, gm_val table, gm_val ids);
 /* i32 in the shape of `like`: 0, 1, 2, ... along its last axis, plus the i32 scalar `first` if it is present. */
 gm_val gm_positions(gm_graph *g, gm_val like, gm_val first);
-/* A matrix of this type with `values` in the given rows, which rise, and zeros elsewhere. A row of -1 is skipped. */
-gm_val gm_scatter_rows(gm_graph *g, gm_type type, gm_val rows, gm_val values);
+/* Sums a sparse gradient's values row by row, so that its rows are distinct and rise, with -1 in the places left over.
+ */
+gm_gradient gm_merge_rows(gm_graph *g, gm_type table, gm_gradient gradient);
+/* A sparse gradient as a whole matrix. */
+gm_val gm_scatter_rows(gm_graph *g, gm_type table, gm_gradient gradient);
+
+/* For `localize`: ids counted from the start of this rank's part of what they name, and -1 for those outside it. */
+gm_val gm_own_ids(gm_graph *g, gm_val ids, gm_part part);
+/* The `localize` of an op whose input 1 has ids into the axis labelled v. */
+gm_node gm_localize_ids(gm_graph *g, gm_node node, const gm_parts *parts);
+
+GM_HD int32_t gm_own_id(int32_t id, int64_t first, int64_t count) {
+    return id >= first && id - first < count ? (int32_t)(id - first) : -1;
+}
+
+typedef struct {
+    gm_type table;
+    bool only_scattered; /* Nothing but scatter_rows reads the outputs. */
+} gm_embed_back_attrs;
 
 /* An id, and where it stands among the ids. */
 typedef struct {
@@ -15,8 +32,10 @@ typedef struct {
 } gm_id_use;
 
 GM_DECLARE_OP(embed);
-/* Inputs: the gradient of the output, the ids. Outputs: the table's sparse gradient, as values and rows.
- * Attribute: the table's type. */
+/* Inputs and outputs: a sparse gradient's values and rows, before and after merging. */
 GM_DECLARE_OP(embed_back);
 GM_DECLARE_OP(positions);
+/* Inputs: merged rows, their values. Attribute: the table's type. */
 GM_DECLARE_OP(scatter_rows);
+/* Attribute: the gm_part. */
+GM_DECLARE_OP(own_ids);

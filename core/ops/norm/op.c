@@ -30,6 +30,7 @@ const gm_op gm_op_norm = {.name = "norm",
                           .overwrites = GM_BIT(0),
                           .infer = norm_infer,
                           .grad = norm_grad,
+                          .axes = "*_->*_,*_",
                           GM_KERNELS(norm)};
 
 gm_val gm_normalize(gm_graph *g, gm_val x, gm_val gain, gm_val bias, gm_norm_attrs attrs) {
@@ -60,4 +61,5 @@ const gm_op gm_op_norm_back = {.name = "norm_back",
                                .infer = norm_back_infer,
                                .absorb = norm_back_absorb,
                                .scratch = norm_back_scratch,
+                               .axes = "*_,*_,,*_,*_->*_",
                                GM_KERNELS(norm_back)};

@@ -31,6 +31,10 @@ static void rotate_grad(gm_tape *tape, const gm_node *node) {
     gm_add_grad(tape, node->in[0], gm_emit(gm_tape_graph(tape), &gm_op_rotate, in, &back).out[0]);
 }
 
+static void rotate_layout(const gm_call *call, gm_layout *layout) {
+    layout->units = (gm_units){'h', gm_columns(call->in[0].type) / gm_columns(call->in[1].type), "heads"};
+}
+
 const gm_op gm_op_rotate = {.name = "rotate",
                             .inputs = 2,
                             .outputs = 1,
@@ -38,6 +42,8 @@ const gm_op gm_op_rotate = {.name = "rotate",
                             .overwrites = GM_BIT(0),
                             .infer = rotate_infer,
                             .grad = rotate_grad,
+                            .axes = "b_h->b_h",
+                            .layout = rotate_layout,
                             GM_KERNELS(rotate)};
 
 gm_val gm_rotary(gm_graph *g, gm_val x, gm_rotary_options options) {

@@ -33,8 +33,8 @@ static void dense_share(const gm_call *call, void *context, gm_share share) {
 static void sparse_share(const gm_call *call, void *context, gm_share share) {
     const int32_t *rows = call->in[GM_UPDATE_ROWS].data;
     int64_t width = gm_columns(call->in[GM_UPDATE_WEIGHT].type);
-    for (int64_t i = share.begin; i < share.end && rows[i] >= 0; i++)
-        ((const rule *)context)->apply(call->attrs, run_at(call, rows[i] * width, i * width, width));
+    for (int64_t i = share.begin; i < share.end; i++)
+        if (rows[i] >= 0) ((const rule *)context)->apply(call->attrs, run_at(call, rows[i] * width, i * width, width));
 }
 
 static bool update(const gm_call *call, rule how) {

@@ -1,5 +1,7 @@
 #include "core/ops/update/op.h"
 
+#include "core/ops/embedding/op.h"
+
 static gm_status update_infer(const gm_call *call, gm_type *out, gm_error *err) {
     (void)out;
     gm_type weight = gm_with_dtype(call->in[GM_UPDATE_WEIGHT].type, GM_F32), gradient = weight;
@@ -13,6 +15,15 @@ static gm_status update_infer(const gm_call *call, gm_type *out, gm_error *err) 
     return GM_OK;
 }
 
+static void update_layout(const gm_call *call, gm_layout *layout) {
+    gm_label_axes(layout, call->in[GM_UPDATE_ROWS].type ? "vc,_c,,,,vc,vc->" : "*,*,,,,*,*->");
+}
+
+static gm_node update_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
+    node.in[GM_UPDATE_ROWS] = gm_own_ids(g, node.in[GM_UPDATE_ROWS], gm_part_of(parts, 'v'));
+    return gm_emit(g, node.op, node.in, node.attrs);
+}
+
 static void emit_update(gm_graph *g, const gm_op *op, gm_update u, const void *attrs) {
     gm_emit(g, op, GM_IN(u.weight, u.gradient.values, u.gradient.rows, u.factor, u.rates, u.state[0], u.state[1]),
             attrs);
@@ -24,6 +35,8 @@ const gm_op gm_op_sgd = {.name = "sgd",
                          .optional_inputs = GM_BIT(GM_UPDATE_ROWS) | GM_BIT(GM_UPDATE_STATE),
                          .updates = GM_BIT(GM_UPDATE_WEIGHT) | GM_BIT(GM_UPDATE_STATE),
                          .infer = update_infer,
+                         .layout = update_layout,
+                         .localize = update_localize,
                          GM_KERNELS(sgd)};
 
 void gm_update_sgd(gm_graph *g, gm_update update, gm_sgd_attrs attrs) { emit_update(g, &gm_op_sgd, update, &attrs); }
@@ -34,6 +47,8 @@ const gm_op gm_op_adamw = {.name = "adamw",
                            .optional_inputs = GM_BIT(GM_UPDATE_ROWS),
                            .updates = GM_BIT(GM_UPDATE_WEIGHT) | GM_BIT(GM_UPDATE_STATE) | GM_BIT(GM_UPDATE_STATE + 1),
                            .infer = update_infer,
+                           .layout = update_layout,
+                           .localize = update_localize,
                            GM_KERNELS(adamw)};
 
 void gm_update_adamw(gm_graph *g, gm_update update, gm_adamw_attrs attrs) {
@@ -46,6 +61,8 @@ const gm_op gm_op_adagrad = {.name = "adagrad",
                              .optional_inputs = GM_BIT(GM_UPDATE_ROWS),
                              .updates = GM_BIT(GM_UPDATE_WEIGHT) | GM_BIT(GM_UPDATE_STATE),
                              .infer = update_infer,
+                             .layout = update_layout,
+                             .localize = update_localize,
                              GM_KERNELS(adagrad)};
 
 void gm_update_adagrad(gm_graph *g, gm_update update, gm_adagrad_attrs attrs) {
@@ -58,6 +75,8 @@ const gm_op gm_op_assign = {.name = "assign",
                             .optional_inputs = GM_BIT(GM_UPDATE_ROWS),
                             .updates = GM_BIT(GM_UPDATE_WEIGHT),
                             .infer = update_infer,
+                            .layout = update_layout,
+                            .localize = update_localize,
                             GM_KERNELS(assign)};
 
 void gm_update_along(gm_graph *g, gm_update update, gm_val direction) {

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     gm_val weight;
-    gm_gradient gradient; /* When sparse, only its rows are updated. */
+    gm_gradient gradient; /* When sparse it must be merged, and only its rows are updated. */
     gm_val factor;        /* A scalar that multiplies the gradient first, or GM_SKIP_UPDATE. */
     gm_val rates;
     gm_val state[2];
