@@ -37,7 +37,7 @@ endfunction()
 gimlet_library(core EXCEPT "/cpu\\.c$|/core/parallel/mpi/" LINK dnnl OpenMP::OpenMP_C PkgConfig::JANSSON
                PkgConfig::XXHASH PkgConfig::UTF8PROC PkgConfig::ISAL Threads::Threads ${CMAKE_DL_LIBS} m)
 gimlet_library(models LINK gimlet_core)
-gimlet_library(data LINK gimlet_core ZLIB::ZLIB PkgConfig::UTF8PROC)
+gimlet_library(data LINK gimlet_core hdf5 ZLIB::ZLIB PkgConfig::UTF8PROC PkgConfig::PNG PkgConfig::JPEG)
 gimlet_library(checkpoints LINK gimlet_core hdf5)
 gimlet_library(bindings EXCEPT "/cli/main\\.c$" LINK gimlet_models gimlet_data gimlet_checkpoints PkgConfig::LUA
                PkgConfig::YAML)

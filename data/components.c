@@ -1,6 +1,7 @@
 #include "data/components.h"
 
-extern const gm_component gm_idx, gm_cifar10, gm_text_source, gm_corpus, gm_synthetic;
+extern const gm_component gm_idx, gm_cifar10, gm_image_folder, gm_arrays_source, gm_text_source, gm_corpus,
+    gm_synthetic;
 extern const gm_component gm_subset, gm_resize, gm_random_crop, gm_random_flip, gm_normalize_stage;
 extern const gm_component gm_shuffle, gm_batch_stage, gm_prefetch;
 extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words;
@@ -9,6 +10,8 @@ extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words;
 const gm_component *const gm_data_components[] = {
     &gm_idx,
     &gm_cifar10,
+    &gm_image_folder,
+    &gm_arrays_source,
     &gm_text_source,
     &gm_corpus,
     &gm_synthetic,

@@ -5,14 +5,26 @@
 #include <unistd.h>
 
 #include "bindings/cli/console.h"
+#include "bindings/run/infer_image.h"
 #include "bindings/run/inference.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
 
+static void add_class(gm_text *output, const gm_inference *run) {
+    gm_span name = gm_inference_class_name(run);
+    if (name.bytes)
+        gm_add_escaped(output, name);
+    else
+        gm_text_add(output, "%d", run->prediction.ids[0]);
+    if (!run->input.is_folder) return;
+    gm_text_add(output, "\t");
+    gm_add_escaped(output, (gm_span){run->input.file, strlen(run->input.file)});
+}
+
 static void add_plain(gm_text *output, const gm_inference *run) {
     const gm_prediction *prediction = &run->prediction;
     if (prediction->probabilities) {
-        gm_text_add(output, "%d", prediction->ids[0]);
+        add_class(output, run);
     } else if (run->input.codec) {
         gm_add_escaped(output, (gm_span){gm_text_get(&run->text), run->text.size});
     } else {
@@ -54,7 +66,9 @@ static gm_status start(const gm_arguments *args, const gm_listener *listener, gm
     GM_TRY(gm_inference_prepare(run, err));
     if (!path && isatty(STDIN_FILENO))
         gm_tell(listener, GM_NOTE, "type one %s on each line, and Ctrl-D to end",
-                run->input.codec ? "prompt" : "example's numbers");
+                run->input.codec                     ? "prompt"
+                : gm_takes_images(run->input.column) ? "image's path"
+                                                     : "example's numbers");
     return gm_infer_input_open(&run->input, path, err);
 }
 
@@ -71,7 +85,7 @@ static int run_infer(gm_arguments *args) {
 }
 
 static const gm_flag infer_flags[] = {
-    {"input", .value = "FILE", .doc = "Read the inputs from this file, plain or gzip, instead of standard input."},
+    {"input", .value = "FILE", .doc = "Read the inputs from this file or folder of images, instead of standard input."},
     {0},
 };
 
@@ -79,9 +93,11 @@ const gm_command gm_command_infer = {
     .name = "infer",
     .usage = "RUN|CHECKPOINT [NAME=VALUE...] [--input FILE]",
     .doc = "Run a trained model on new inputs, with one line of output for each.",
-    .details = "A language model reads one prompt on each line, and prints it with its continuation. Newlines and\n"
-               "backslashes are escaped. A classifier reads one example's numbers on each line, or an IDX file, and\n"
-               "prints the class. With --json, each line is an object. The checkpoint is all that it needs.",
+    .details =
+        "A language model reads one prompt on each line, and prints it with its continuation. Newlines and\n"
+        "backslashes are escaped. A classifier reads one example's numbers on each line, or an IDX file, and\n"
+        "prints the class. A classifier of images also reads a PNG or JPEG file, a folder of them, or one's path\n"
+        "on each line. With --json, each line is an object. The checkpoint is all that it needs.",
     .flags = infer_flags,
     .min_operands = 1,
     .max_operands = 1,

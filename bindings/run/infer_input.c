@@ -3,6 +3,10 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
+
+#include "bindings/run/infer_image.h"
+#include "core/base/files.h"
 
 static const char *name_of(const gm_infer_input *input) { return gm_reader_facts(input->lines->reader)->name; }
 
@@ -34,14 +38,50 @@ static gm_status open_idx(gm_infer_input *input, gm_error *err) {
     return input->stored ? GM_OK : gm_out_of_memory(err);
 }
 
+static gm_status open_folder(gm_infer_input *input, const char *path, gm_error *err) {
+    input->is_folder = true;
+    GM_TRY(gm_add_images(&input->pool, path, &input->images, err));
+    gm_tell_skipped(&input->images, "PNG or JPEG images", input->listener);
+    return input->images.paths.count ? GM_OK : gm_fail(err, GM_E_DATA, "'%s' holds no PNG or JPEG images", path);
+}
+
 gm_status gm_infer_input_open(gm_infer_input *input, const char *path, gm_error *err) {
+    GM_TRY(make_room(input, err));
+    if (path && gm_is_folder(path) && gm_takes_images(input->column)) return open_folder(input, path, err);
     input->lines = GM_NEW(&input->pool, gm_lines, 1);
     if (!input->lines) return gm_out_of_memory(err);
-    GM_TRY(make_room(input, err));
     input->lines->any_bytes = input->codec && input->codec->methods->any_bytes;
     GM_TRY(gm_reader_open_any(path, &input->lines->reader, err));
     GM_TRY(gm_idx_detect(input->lines->reader, &input->is_idx, err));
-    return input->is_idx ? open_idx(input, err) : GM_OK;
+    if (input->is_idx) return open_idx(input, err);
+    return input->lines->any_bytes ? GM_OK : gm_detect_image(input->lines->reader, &input->is_image, err);
+}
+
+static gm_status take_image(gm_infer_input *input, gm_reader *reader, gm_array *example, gm_error *err) {
+    if (!gm_takes_images(input->column))
+        return gm_fail(err, GM_E_DATA, "%s is an image, but the model reads %s, not grey or RGB images from 0 to 1",
+                       gm_reader_facts(reader)->name, gm_show_type(&input->column->type).text);
+    GM_TRY(gm_read_image_input(reader, input->column, input->features, err));
+    *example = (gm_array){input->column->type, input->features};
+    return GM_OK;
+}
+
+static gm_status take_image_file(gm_infer_input *input, const char *path, gm_array *example, gm_error *err) {
+    gm_reader *reader;
+    GM_TRY(gm_reader_open(path, &reader, err));
+    input->file = path;
+    gm_status status = take_image(input, reader, example, err);
+    gm_reader_close(reader);
+    return status;
+}
+
+static gm_status next_from_folder(gm_infer_input *input, gm_array *example, gm_error *err) {
+    if (input->count == (int64_t)input->images.paths.count) return GM_OK;
+    return take_image_file(input, input->images.paths.items[input->count], example, err);
+}
+
+static gm_status next_from_image(gm_infer_input *input, gm_array *example, gm_error *err) {
+    return input->count > 0 ? GM_OK : take_image(input, input->lines->reader, example, err);
 }
 
 static gm_status next_from_idx(gm_infer_input *input, gm_array *example, gm_error *err) {
@@ -133,6 +173,22 @@ static gm_status parse_numbers(gm_infer_input *input, gm_span line, gm_array *ex
     return take_numbers(input, example, err);
 }
 
+static gm_span trim(gm_span text, const char *fillers) {
+    while (text.size > 0 && *text.bytes && strchr(fillers, *text.bytes)) gm_span_take(&text, 1);
+    while (text.size > 0 && text.bytes[text.size - 1] && strchr(fillers, text.bytes[text.size - 1])) text.size--;
+    return text;
+}
+
+/* File managers and spreadsheets put quotes around a path. */
+static gm_status parse_path_or_numbers(gm_infer_input *input, gm_span line, gm_array *example, gm_error *err) {
+    gm_span name = trim(line, " \t\"'");
+    if (!gm_is_image_name(name)) return parse_numbers(input, line, example, err);
+    input->past_header = true;
+    gm_text_clear(&input->path);
+    gm_text_append(&input->path, name.bytes, name.size);
+    return input->path.failed ? gm_out_of_memory(err) : take_image_file(input, gm_text_get(&input->path), example, err);
+}
+
 static gm_status read_line(gm_infer_input *input, bool *ended, gm_error *err) {
     gm_text_clear(&input->line);
     do {
@@ -152,7 +208,7 @@ static gm_status next_from_lines(gm_infer_input *input, gm_array *example, gm_er
         GM_TRY(read_line(input, &ended, err));
         if (ended) break;
         gm_span line = {gm_text_get(&input->line), input->line.size};
-        gm_status status = (input->codec ? parse_prompt : parse_numbers)(input, line, example, err);
+        gm_status status = (input->codec ? parse_prompt : parse_path_or_numbers)(input, line, example, err);
         if (status != GM_OK) return gm_context(err, status, "%s", place_of(input).text);
     }
     return GM_OK;
@@ -160,7 +216,11 @@ static gm_status next_from_lines(gm_infer_input *input, gm_array *example, gm_er
 
 gm_status gm_infer_input_next(gm_infer_input *input, gm_array *example, gm_error *err) {
     example->data = NULL;
-    GM_TRY((input->is_idx ? next_from_idx : next_from_lines)(input, example, err));
+    input->file = NULL;
+    GM_TRY((input->is_folder  ? next_from_folder
+            : input->is_image ? next_from_image
+            : input->is_idx   ? next_from_idx
+                              : next_from_lines)(input, example, err));
     input->count += example->data != NULL;
     if (input->count > 0) return GM_OK;
     /* A pipe may well bring nothing; a file without input is a mistake. */
@@ -201,6 +261,7 @@ gm_status gm_infer_input_take_numbers(gm_infer_input *input, const double *numbe
 void gm_infer_input_close(gm_infer_input *input) {
     if (input->lines) gm_reader_close(input->lines->reader);
     gm_text_free(&input->line);
+    gm_text_free(&input->path);
     gm_pool_free(&input->numbers.pool);
     gm_pool_free(&input->pool);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "data/files/idx_file.h"
+#include "data/files/image_list.h"
 #include "data/files/lines.h"
 #include "data/files/numbers.h"
 #include "data/tokenizers/tokenizer.h"
@@ -12,12 +13,16 @@ typedef struct {
     const gm_codec *codec; /* NULL unless the model reads text. */
     const gm_listener *listener;
 
-    int64_t count; /* Of the inputs read so far. */
-    gm_text line;  /* The last one as it was typed, without its newline. */
+    int64_t count;    /* Of the inputs read so far. */
+    gm_text line;     /* The last one as it was typed, without its newline. */
+    const char *file; /* The last one's path, if it is an image that a line named or a folder held. */
+    bool is_folder;
 
     gm_pool pool;
     gm_lines *lines;
-    bool is_idx, past_header;
+    bool is_idx, is_image, past_header;
+    gm_image_list images; /* Of the folder. */
+    gm_text path;         /* That the last line named. */
     gm_idx_file idx;
     unsigned char *stored; /* One example of the IDX file. */
     float *features;
@@ -25,7 +30,7 @@ typedef struct {
     gm_numbers numbers;
 } gm_infer_input;
 
-/* A NULL path is standard input. The caller closes it, on failure too. */
+/* A NULL path is standard input, and a folder stands for the images below it. The caller closes it, on failure too. */
 gm_status gm_infer_input_open(gm_infer_input *input, const char *path, gm_error *err);
 /* Waits for nothing beyond this one input. At the end, the example's `data` is NULL. */
 gm_status gm_infer_input_next(gm_infer_input *input, gm_array *example, gm_error *err);

@@ -41,15 +41,25 @@ static json_t *ids_json(const int32_t *ids, int64_t count) {
     return array;
 }
 
-static json_t *class_json(const gm_prediction *prediction, int64_t classes) {
+gm_span gm_inference_class_name(const gm_inference *inference) {
+    const gm_vocabulary *names = inference->target->vocabulary;
+    return names ? gm_token_of(names, inference->prediction.ids[0]) : (gm_span){0};
+}
+
+static json_t *class_json(const gm_inference *inference) {
+    const gm_prediction *prediction = &inference->prediction;
     json_t *probabilities = json_array();
-    for (int64_t i = 0; i < classes; i++) gm_json_append(&probabilities, gm_json_real(prediction->probabilities[i]));
-    return json_pack("{si so}", "class", prediction->ids[0], "probabilities", probabilities);
+    for (int64_t i = 0; i < inference->target->classes; i++)
+        gm_json_append(&probabilities, gm_json_real(prediction->probabilities[i]));
+    gm_span name = gm_inference_class_name(inference);
+    const char *file = inference->input.file;
+    return json_pack("{so* si so* so}", "file", file ? gm_json_string(file) : NULL, "class", prediction->ids[0], "name",
+                     name.bytes ? gm_json_bytes(name.bytes, name.size) : NULL, "probabilities", probabilities);
 }
 
 json_t *gm_inference_json(const gm_inference *inference) {
     const gm_prediction *prediction = &inference->prediction;
-    if (prediction->probabilities) return class_json(prediction, inference->target->classes);
+    if (prediction->probabilities) return class_json(inference);
     const gm_array *example = &inference->example;
     if (!inference->input.codec)
         return json_pack("{so so}", "prompt", ids_json(example->data, gm_elements(&example->type)), "continuation",

@@ -20,6 +20,8 @@ typedef struct {
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err);
 /* Answers `example`. */
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err);
+/* The name of the class that it chose; no bytes if the classes have no names. */
+gm_span gm_inference_class_name(const gm_inference *inference);
 /* That answer as a new object, or NULL when memory runs out. */
 json_t *gm_inference_json(const gm_inference *inference);
 void gm_inference_close(gm_inference *inference);

@@ -46,11 +46,8 @@ gm_status gm_codec_open(gm_codec *codec, const gm_vocabulary *vocabulary, gm_err
     if (!codec->methods)
         return gm_fail(err, GM_E_DATA, "the vocabulary needs the tokenizer '%s', which this gimlet does not have",
                        vocabulary->tokenizer);
-    const int64_t *offsets = vocabulary->offsets;
-    for (int64_t i = 0; i < vocabulary->count; i++) {
-        gm_span token = {vocabulary->bytes + offsets[i], (size_t)(offsets[i + 1] - offsets[i])};
-        if (!gm_token_set_add(&codec->tokens, token)) return gm_out_of_memory(err);
-    }
+    for (int64_t i = 0; i < vocabulary->count; i++)
+        if (!gm_token_set_add(&codec->tokens, gm_token_of(vocabulary, i))) return gm_out_of_memory(err);
     if ((int64_t)codec->tokens.tokens.count != vocabulary->count)
         return gm_fail(err, GM_E_DATA, "the vocabulary is damaged: it holds a token twice");
     bool has_unknown = vocabulary->unknown >= 0 && vocabulary->unknown < vocabulary->count;

@@ -21,6 +21,11 @@ typedef struct {
 /* Corpora such as WikiText spell their rare words this way already, and so share the token. */
 #define GM_UNKNOWN_WORD "<unk>"
 
+static inline gm_span gm_token_of(const gm_vocabulary *vocabulary, int64_t id) {
+    const int64_t *offsets = vocabulary->offsets;
+    return (gm_span){vocabulary->bytes + offsets[id], (size_t)(offsets[id + 1] - offsets[id])};
+}
+
 /* Gives the vocabulary the tokens of the set, in its order. */
 gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err);
 
