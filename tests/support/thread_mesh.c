@@ -144,7 +144,7 @@ gm_status run_on_thread_mesh(thread_mesh *m, gm_job job, gm_error *err) {
         GM_TRY(gm_engine_plan(engine, job, &plan, err));
         GM_TRY(gm_engine_allocate(engine, err));
         if (!network->initialized) GM_TRY(gm_variables_initialize(&engine->variables, err));
-        memset(engine->arena, 0xFF, (size_t)engine->arena_bytes);
+        if (engine->arena) memset(engine->arena, 0xFF, (size_t)engine->arena_bytes);
     }
     network->initialized = true;
     pthread_t threads[MOST_THREAD_RANKS];
