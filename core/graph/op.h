@@ -23,6 +23,7 @@ typedef struct {
     void *attrs;
     const char *scope; /* Where it was traced, as "body/1/". A gradient's node has that of its forward node. */
     gm_mark mark;
+    bool pinned; /* It travels in a bucket with others, so it is never repeated, and reads what it does now. */
     unsigned wanted_outputs; /* Optional ones that it makes even if nothing reads them. */
 } gm_node;
 

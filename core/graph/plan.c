@@ -1,6 +1,7 @@
 #include "core/graph/plan.h"
 
 #include "core/graph/device.h"
+#include "core/graph/recompute.h"
 
 /* Each value's last reader, as the index of a node plus one. */
 enum { UNREAD = 0, FOR_EVER = INT32_MAX };
@@ -60,7 +61,7 @@ static gm_val find_overwritable(const planner *p, const gm_node *node, int32_t w
 static void place_outputs(planner *p, const gm_node *node, int32_t when, gm_call *call) {
     for (int i = 0; i < node->op->outputs; i++) {
         int32_t id = node->out[i].id;
-        if (p->last_read[id] == UNREAD && (node->op->optional_outputs & GM_BIT(i))) {
+        if (p->last_read[id] == UNREAD && (node->op->optional_outputs & ~node->wanted_outputs & GM_BIT(i))) {
             call->out[i].type = NULL;
             continue;
         }
@@ -101,6 +102,7 @@ static void plan_node(planner *p, const gm_node *node, int32_t when) {
 void gm_plan_graph(gm_plan *plan, gm_graph *g, bool reuse) {
     gm_fuse(g, GM_ABSENT);
     gm_drop_dead_nodes(g);
+    gm_recompute(g);
     *plan = (gm_plan){.graph = g,
                       .calls = gm_graph_alloc(g, g->nodes.count, sizeof *plan->calls),
                       .nodes = gm_graph_alloc(g, g->nodes.count, sizeof *plan->nodes),

@@ -12,7 +12,7 @@ void gm_end_recomputed(gm_graph *g, int32_t outer) { g->mark.stretch = outer; }
 
 typedef struct {
     int32_t stretch;   /* That made it, and is alone in reading it in the forward pass; 0: it is kept. */
-    bool read;         /* By a result, or by a node that will run. */
+    bool read;         /* By a result, or by a node. */
     size_t changed_at; /* The last node so far to update it, plus one. */
     gm_val copy;
 } fate;
@@ -32,9 +32,10 @@ typedef struct {
 
 static fate *fate_of(const pass *p, gm_val x) { return &p->fates[gm_storage(p->g, x).id]; }
 
-/* What came from other ranks is kept, so that nothing is sent twice. */
+/* Sums over ranks are kept. What was only gathered is gathered again, or weights that are split to save memory would
+ * stay whole for the length of a step. */
 static bool is_repeatable(const gm_node *node) {
-    return node->op && node->mark.stretch && !node->op->updates && !node->op->communicates;
+    return node->op && node->mark.stretch && !node->op->updates && !node->pinned;
 }
 
 /* A kernel may round otherwise when it has fewer outputs to make, so the node and its copy both make all that are read.
@@ -46,8 +47,7 @@ static void find_reads(pass *p) {
         if (!node->op) continue;
         for (int i = 0; i < node->op->outputs; i++)
             if (fate_of(p, node->out[i])->read) node->wanted_outputs |= GM_BIT(i);
-        if (!node->wanted_outputs && !node->op->updates) node->op = NULL;
-        for (int i = 0; node->op && i < node->op->inputs; i++) fate_of(p, node->in[i])->read = true;
+        for (int i = 0; i < node->op->inputs; i++) fate_of(p, node->in[i])->read = true;
     }
 }
 
@@ -114,10 +114,11 @@ void gm_recompute(gm_graph *g) {
         if (!node.op) continue;
         for (int i = 0; i < node.op->inputs; i++)
             if (node.in[i].id && (node.op->updates & GM_BIT(i))) fate_of(&p, node.in[i])->changed_at = n + 1;
-        if (node.mark.phase == GM_PHASE_BACKWARD && !node.op->communicates) {
+        if (node.mark.phase == GM_PHASE_BACKWARD && !node.pinned) {
             for (int i = 0; i < node.op->inputs; i++) copy_stretch(&p, fate_of(&p, node.in[i])->stretch);
             read_copies(&p, &node);
         }
         append(&p, node);
     }
+    gm_drop_dead_nodes(g);
 }

@@ -10,5 +10,5 @@ int32_t gm_begin_recomputed(gm_graph *g);
 void gm_end_recomputed(gm_graph *g, int32_t outer);
 
 /* Puts a copy of each stretch before the first gradient that reads from it. This follows fusion and partitioning, so
- * that neither can decide otherwise because of it. Planning drops the copies that nothing needs. */
+ * that neither can decide otherwise because of it. The graph must have no dead nodes. */
 void gm_recompute(gm_graph *g);

@@ -132,6 +132,7 @@ static void study(scheduler *s, int32_t count, usage *uses, int32_t *follows) {
         if (!node->op) continue;
         follows[n] = uses[gm_storage(g, node->in[0]).id].writer;
         if (node->op == &gm_op_finish_exchange) s->notes[follows[n]].finish = n;
+        s->nodes[n].pinned = starts_reduction(node->op == &gm_op_finish_exchange ? &s->nodes[follows[n]] : node);
         for (int i = 0; i < node->op->inputs; i++) {
             usage *use = &uses[gm_storage(g, node->in[i]).id];
             use->readers++;

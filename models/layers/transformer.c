@@ -1,6 +1,7 @@
 /* A transformer is a stack of blocks, and a block has slots for its parts. */
 #include <inttypes.h>
 
+#include "core/graph/recompute.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/dropout/op.h"
 #include "core/ops/elementwise/op.h"
@@ -68,6 +69,7 @@ typedef struct {
     int64_t layers, other_every;
     gm_object *block, *norm, *other_block;
     gm_ints other_layers;
+    bool recompute;
 } transformer;
 
 static const gm_field transformer_fields[] = {
@@ -81,6 +83,8 @@ static const gm_field transformer_fields[] = {
     {GM_INT(transformer, other_every), .range = "[0, inf)",
      .doc = "Chooses the layers whose number is a multiple of this; 0: none."},
     {GM_INTS(transformer, other_layers), .range = "[1, inf)", .doc = "Chooses these layers. The first is 1."},
+    {GM_BOOL(transformer, recompute), .may_change = true,
+     .doc = "Saves memory: the backward pass computes each block's activations again. No result changes."},
     {0},
 };
 
@@ -110,7 +114,9 @@ static gm_val transformer_apply(const void *self, gm_graph *g, gm_val x) {
     double outer = pass->share_above;
     for (int64_t i = 1; i <= t->layers && gm_graph_status(g) == GM_OK; i++) {
         pass->share_above = (double)(t->layers - i) / (double)GM_MAX(t->layers - 1, 1);
+        int32_t around = t->recompute ? gm_begin_recomputed(g) : 0;
         x = gm_apply(g, gm_format("%" PRId64, i).text, block_at(t, i), x);
+        if (t->recompute) gm_end_recomputed(g, around);
     }
     pass->share_above = outer;
     return gm_apply(g, "norm", t->norm, x);
