@@ -138,13 +138,14 @@ GM_INLINE void multiply_vectors(block b, int vectors, bool over_pairs) {
 }
 
 GM_INLINE void multiply_block(block b, int64_t columns, bool over_pairs) {
-    int64_t vectors = GM_CEIL_DIV(columns, GM_LANES);
-    if (vectors == VECTORS)
-        multiply_vectors(b, VECTORS, over_pairs);
-    else if (vectors == 1)
-        multiply_vectors(b, 1, over_pairs);
-    else
-        multiply_vectors(b, VECTORS == 2 || vectors == 2 ? 2 : VECTORS - 1, over_pairs);
+    switch (GM_CEIL_DIV(columns, GM_LANES)) {
+    case 1: multiply_vectors(b, 1, over_pairs); break;
+#if GM_LANES == 16
+    case 2: multiply_vectors(b, 2, over_pairs); break;
+    case 3: multiply_vectors(b, 3, over_pairs); break;
+#endif
+    default: multiply_vectors(b, VECTORS, over_pairs);
+    }
 }
 
 static int64_t columns_of(const job *j, int64_t panel) { return GM_MIN(PANEL, j->own.depth - panel * PANEL); }
