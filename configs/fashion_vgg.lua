@@ -7,5 +7,5 @@ train.model = classifier {
     channels = { WIDTH, 2 * WIDTH }, depths = { 2, 2 }, pooled_size = 0, hidden = { 8 * WIDTH }, dropout = 0.3,
   },
 }
-batch.size = 64
+train.data.batch.size = 64
 train.eval_every = 0
