@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-STEPS = {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8}
+STEPS = {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12}
 LEAST_GPU_STEPS = 200
 
 

@@ -20,9 +20,17 @@ attention.heads, attention.dropout, block.dropout = 2, 0.1, 0.1
 train.data = synthetic { shape = { 19 }, vocabulary_size = 37, examples = 60 } | shuffle {} | batch { size = 2 }
 train.eval_data = synthetic { shape = { 19 }, vocabulary_size = 37, examples = 5 } | batch { size = 3 }
 """
+VGG = """
+train.model = classifier {
+  body = vgg { channels = { 3, 4 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 9 }, hidden_init = scaled_normal {} },
+}
+train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 4 }
+train.eval_data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 5 } | batch { size = 3 }
+"""
 MODELS = {
     "classifier": CLASSIFIER + "adamw.lr = cosine { peak = 0.01, warmup = 3 }\ntrain.moving_average = 0.9",
     "classifier_sgd": CLASSIFIER + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }\ntrain.accumulate = 2",
+    "vgg": VGG + "train.optimizer = sgd { lr = 0.05, momentum = 0.9 }",
     "language_model": LANGUAGE_MODEL + "train.clip_norm = 1",
     "language_model_adagrad": LANGUAGE_MODEL + "train.optimizer = adagrad { lr = 0.05, initial_sum = 0.01 }",
 }

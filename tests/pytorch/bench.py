@@ -84,8 +84,23 @@ def mlp():
     )
 
 
+def vgg():
+    layers, depth = [], 3
+    for channels in (64, 128, 256, 512):
+        for _ in range(2):
+            layers += [nn.Conv2d(depth, channels, 3, padding=1), nn.ReLU(inplace=True)]
+            depth = channels
+        layers.append(nn.MaxPool2d(2))
+    model = Classifier(*layers, nn.Flatten(), *tower([4 * depth, 512]), nn.Linear(512, 10))
+    return (
+        model.to(memory_format=torch.channels_last),
+        lambda: (torch.rand(32, 3, 32, 32).to(memory_format=torch.channels_last), torch.randint(10, (32,))),
+    )
+
+
 WORKLOADS = {
     "mlp": mlp,
+    "vgg": vgg,
     "lm-tiny": lambda: language_model(16, 256, 64, width=64, heads=4, layers=4),
     "lm-wide": lambda: language_model(8, 8192, 128, width=768, heads=12, layers=2),
 }

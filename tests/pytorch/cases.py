@@ -12,6 +12,7 @@ BATCH = 2
 
 _random = np.random.RandomState(0)  # The legacy generator's numbers never change.
 IMAGES = _random.randint(256, size=(4 * BATCH * STEPS, 3, 4)).astype(np.uint8)
+PHOTOS = np.random.RandomState(1).randint(256, size=(len(IMAGES), 13, 10, 3)).astype(np.uint8)
 LABELS = (np.arange(len(IMAGES)) * 7 % 5).astype(np.uint8)
 
 PICTURES = f'train.data = idx {{ images = "images", labels = "labels" }} | batch {{ size = {2 * BATCH} }}\n'
@@ -51,6 +52,24 @@ end }
 """
 MIXER = 'require "mixer"\ntrain.model = classifier { body = mixer {}, loss = focal {} }\n'
 
+VGG = """vgg {
+  channels = { 4, 5 }, depths = { 2, 1 }, pooled_size = 4, hidden = { 6 }, dropout = 0, hidden_init = scaled_normal {},
+}"""
+IMAGE_LAYERS = """sequential { layers = {
+  conv { channels = 4, size = 4, stride = 2, padding = 2, activation = "tanh" },
+  max_pool { size = 3, stride = 1, padding = 1 },
+  conv { channels = 5, size = 2, bias = false, activation = "gelu" },
+  average_pool { size = 3, stride = 1, padding = 1 },
+  adaptive_average_pool { size = 4 },
+  patch_embedding { size = 2, overlap = 2, width = 3 },
+} }"""
+
+
+def photo_classifier(body):
+    data = PICTURES.replace('"images"', '"photos"')
+    return f"{data}train.model = classifier {{ body = {body} }}\ntrain.optimizer = sgd {{ lr = 0.1, momentum = 0.9 }}"
+
+
 # The keys' biases have no gradient but rounding noise, which Adam and Adagrad would blow up into whole steps. The
 # language models therefore get a large epsilon.
 CASES = {
@@ -73,6 +92,8 @@ CASES = {
     "lm_adamw": language_model("train.optimizer = adamw { lr = 0.01, epsilon = 1e-3 }\ntrain.clip_norm = 1"),
     "lm_adagrad": language_model("train.optimizer = adagrad { lr = 0.02, epsilon = 1e-2 }\ntrain.clip_norm = 1"),
     "lm_tied_sgd": language_model("train.optimizer = sgd { lr = 0.2 }\nlanguage_model.tie_embeddings = true"),
+    "vgg": photo_classifier(VGG),
+    "image_layers": photo_classifier(IMAGE_LAYERS),
     "lua_llama": f"{PROSE}{LLAMA}train.optimizer = sgd {{ lr = 0.05, momentum = 0.9 }}",
     "lua_focal": f"{PICTURES}{MIXER}train.optimizer = sgd {{ lr = 0.2 }}",
 }
@@ -90,6 +111,7 @@ PROBE = [
 
 def write_case(folder, name):
     (folder / "images").write_bytes(struct.pack(">4I", 0x803, *IMAGES.shape) + IMAGES.tobytes())
+    (folder / "photos").write_bytes(struct.pack(">5I", 0x804, *PHOTOS.shape) + PHOTOS.tobytes())
     (folder / "labels").write_bytes(struct.pack(">2I", 0x801, len(LABELS)) + LABELS.tobytes())
     (folder / "mixer.lua").write_text(MODULE)
     (folder / "text").write_text(TEXT)

@@ -26,9 +26,9 @@ def norm(w, name, x):
     return F.layer_norm(x, x.shape[-1:], w[f"{name}/gain"], w[f"{name}/bias"])
 
 
-def pictures(first, batches):
+def pictures(first, batches, images=cases.IMAGES):
     rows = slice(first * 2 * cases.BATCH, (first + batches) * 2 * cases.BATCH)
-    return torch.tensor(cases.IMAGES[rows] / 255), torch.tensor(cases.LABELS[rows]).long()
+    return torch.tensor(images[rows] / 255), torch.tensor(cases.LABELS[rows]).long()
 
 
 def prose(first, batches):
@@ -52,6 +52,32 @@ def focal_loss(w, first, batches):
     x = torch.cat([h[..., :4].softmax(-1), F.softplus(h[..., 2:])], -1)
     losses = F.cross_entropy(linear(w, "head", x.flatten(1)), labels, reduction="none")
     return ((1 - torch.exp(-losses)) ** 1.5 * losses).mean()
+
+
+def conv(w, name, x, **options):
+    return F.conv2d(x, w[f"{name}/weight"].permute(3, 2, 0, 1), w.get(f"{name}/bias"), **options)
+
+
+def vgg(w, x):
+    for stage, depth in enumerate((2, 1), 1):
+        for layer in range(1, depth + 1):
+            x = F.relu(conv(w, f"body/stages/{stage}/{layer}", x, padding=1))
+        x = F.max_pool2d(x, 2)
+    return F.relu(linear(w, "body/hidden/1", F.adaptive_avg_pool2d(x, 4).flatten(1)))
+
+
+def image_layers(w, x):
+    x = F.max_pool2d(F.tanh(conv(w, "body/1", x, stride=2, padding=2)), 3, 1, 1)
+    x = F.adaptive_avg_pool2d(F.avg_pool2d(F.gelu(conv(w, "body/3", x)), 3, 1, 1), 4)
+    return conv(w, "body/6", x, stride=2, padding=1).permute(0, 2, 3, 1).flatten(1)
+
+
+def photo_recipe(body):
+    def loss(w, first, batches):
+        photos, labels = pictures(first, batches, cases.PHOTOS)
+        return F.cross_entropy(linear(w, "head", body(w, photos.permute(0, 3, 1, 2))), labels)
+
+    return {"loss": loss, "optimizers": one(optim.SGD, 0.1, momentum=0.9)}
 
 
 def attention(w, name, x):
@@ -131,6 +157,8 @@ RECIPES = {
     "lm_adamw": {"loss": language_model_loss, "optimizers": one(optim.AdamW, 0.01, eps=1e-3), "clip": 1},
     "lm_adagrad": {"loss": language_model_loss, "optimizers": one(optim.Adagrad, 0.02, eps=1e-2), "clip": 1},
     "lm_tied_sgd": {"loss": language_model_loss, "optimizers": one(optim.SGD, 0.2)},
+    "vgg": photo_recipe(vgg),
+    "image_layers": photo_recipe(image_layers),
     "lua_llama": {"loss": llama_loss, "optimizers": one(optim.SGD, 0.05, momentum=0.9)},
     "lua_focal": {"loss": focal_loss, "optimizers": one(optim.SGD, 0.2)},
 }

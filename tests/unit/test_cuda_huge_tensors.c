@@ -5,15 +5,19 @@
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/attention/op.h"
 #include "core/ops/clip/op.h"
+#include "core/ops/convolution/op.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/ops/dense/op.h"
 #include "core/ops/embedding/op.h"
+#include "core/ops/matmul/op.h"
 #include "core/ops/norm/op.h"
+#include "core/ops/pool/op.h"
+#include "core/ops/transpose/op.h"
 #include "core/ops/update/op.h"
 #include "tests/support/engines.h"
 #include "tests/support/testing.h"
 
-enum { LENGTH = 4, WIDTH = 32, MOST_INPUTS = 5 };
+enum { BATCH = (1 << 25) + 3, LENGTH = 4, WIDTH = 32, MOST_INPUTS = 5 };
 
 static gm_pool pool;
 
@@ -88,6 +92,21 @@ static void compare(const comparison *c) {
     close_engine(&gpu);
 }
 
+/* Random inputs, of which the first two are a batch and its labels. */
+static void keep_the_last_example(comparison *c) {
+    enum { PADDED = 1024 };
+    for (size_t i = 0; i < c->count; i++) {
+        gm_type type = c->huge[i];
+        if (i < 2) type.axes[0].size = 1;
+        c->small[i] = c->ends[i] = random_array(&pool, type, WIDTH, i);
+    }
+    /* The other examples that the last blocks reach are padding, so that sums over the batch are the last one's. */
+    static int32_t labels[PADDED * LENGTH];
+    memset(labels, -1, sizeof labels);
+    memcpy(labels + (PADDED - 1) * LENGTH, c->small[1].data, sizeof(int32_t[LENGTH]));
+    c->ends[1] = (gm_array){GM_TYPE(GM_I32, {"batch", PADDED}, c->huge[1].axes[1]), labels};
+}
+
 /* Inputs: x, labels, a matrix, a vector, the clock. */
 static void trace_layers(const void *context, gm_graph *g, const gm_val *in) {
     (void)context;
@@ -110,26 +129,42 @@ static void trace_layers(const void *context, gm_graph *g, const gm_val *in) {
 
 static void test_the_last_example_of_a_huge_batch(void **state) {
     (void)state;
-    enum { BATCH = (1 << 25) + 3, PADDED = 1024 };
     gm_axis length = {"length", LENGTH}, width = {"embed", WIDTH};
     comparison c = {trace_layers, 5,
                     .huge = {GM_TYPE(GM_F32, {"batch", BATCH}, length, width),
                              GM_TYPE(GM_I32, {"batch", BATCH}, length), GM_TYPE(GM_F32, width, width),
                              GM_TYPE(GM_F32, width), GM_CLOCK_TYPE}};
-    for (size_t i = 0; i < c.count; i++) {
-        gm_type type = c.huge[i];
-        if (i < 2) type.axes[0].size = 1;
-        c.small[i] = c.ends[i] = random_array(&pool, type, WIDTH, i);
-    }
-    /* The other examples that the last blocks reach are padding, so that sums over the batch are the last one's. */
-    static int32_t labels[PADDED * LENGTH];
-    memset(labels, -1, sizeof labels);
-    memcpy(labels + (PADDED - 1) * LENGTH, c.small[1].data, sizeof(int32_t[LENGTH]));
-    c.ends[1] = (gm_array){GM_TYPE(GM_I32, {"batch", PADDED}, length), labels};
+    keep_the_last_example(&c);
     c.ends[4].data = &(gm_clock){.step_low = 1};
     c.small[4].data = &(gm_clock){.step_low = 1, .first_example = BATCH - 1};
     compare(&c);
     c.precision = GM_PRECISION_FP16;
+    compare(&c);
+}
+
+/* Inputs: images, labels, a kernel, a bias. */
+static void trace_images(const void *context, gm_graph *g, const gm_val *in) {
+    (void)context;
+    gm_val x = gm_activate(g, gm_convolve(g, in[0], in[2], in[3], 1, 1), GM_TANH);
+    x = gm_pool_to_size(g, gm_pool_largest(g, x, (gm_windows){.size = 2, .stride = 1}), 2, 2);
+    x = gm_reshape(g, x, GM_TYPE(GM_F32, gm_type_of(g, x).axes[0], {"length", LENGTH}, {"embed", WIDTH}));
+    x = gm_matmul(g, gm_matmul(g, x, gm_transpose(g, x, 1, 2)), x);
+    gm_output(g, "the result", x);
+    gm_gradient gradients[4];
+    gm_backward(g, gm_cross_entropy(g, x, in[1]).loss, in, 4, gradients);
+    gm_output(g, "the images' gradient", gradients[0].values);
+    gm_output(g, "the kernel's gradient", gradients[2].values);
+    gm_output(g, "the bias's gradient", gradients[3].values);
+}
+
+static void test_the_last_image_of_a_huge_batch(void **state) {
+    (void)state;
+    gm_axis batch = {"batch", BATCH}, width = {"embed", WIDTH}, depth = {"mlp", WIDTH};
+    comparison c = {
+        trace_images, 4,
+        .huge = {GM_TYPE(GM_F32, batch, {"height", 2}, {"width", 2}, depth), GM_TYPE(GM_I32, batch, {"length", LENGTH}),
+                 GM_TYPE(GM_F32, {"kernel_height", 1}, {"kernel_width", 2}, depth, width), GM_TYPE(GM_F32, width)}};
+    keep_the_last_example(&c);
     compare(&c);
 }
 
@@ -165,6 +200,7 @@ static void test_the_last_rows_of_a_huge_table(void **state) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_last_example_of_a_huge_batch),
+                                       cmocka_unit_test(test_the_last_image_of_a_huge_batch),
                                        cmocka_unit_test(test_the_last_rows_of_a_huge_table)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     gm_pool_free(&pool);
