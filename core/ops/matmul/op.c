@@ -1,7 +1,5 @@
 #include "core/ops/matmul/op.h"
 
-#include <stdio.h>
-
 #include "core/ops/cast/op.h"
 #include "core/ops/gradient.h"
 
@@ -50,8 +48,7 @@ static int64_t matmul_scratch(const gm_call *call) {
 
 static void matmul_layout(const gm_call *call, gm_layout *layout) {
     const gm_matmul_attrs *attrs = call->attrs;
-    snprintf(layout->axes, sizeof layout->axes, "*%s,*%s->*mn", attrs->a_transposed ? "km" : "mk",
-             attrs->b_transposed ? "nk" : "kn");
+    gm_label_axes(layout, "*%s,*%s->*mn", attrs->a_transposed ? "km" : "mk", attrs->b_transposed ? "nk" : "kn");
 }
 
 const gm_op gm_op_matmul = {.name = "matmul",
@@ -62,7 +59,6 @@ const gm_op gm_op_matmul = {.name = "matmul",
                             .grad = matmul_grad,
                             .flops = matmul_flops,
                             .scratch = matmul_scratch,
-                            .axes = "*mk,*kn->*mn",
                             .layout = matmul_layout,
                             GM_KERNELS(matmul)};
 

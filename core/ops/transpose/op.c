@@ -1,7 +1,5 @@
 #include "core/ops/transpose/op.h"
 
-#include <stdio.h>
-
 #include "core/ops/gradient.h"
 
 static gm_status transpose_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -27,7 +25,7 @@ static void transpose_layout(const gm_call *call, gm_layout *layout) {
     after[attrs->first] = before[attrs->second];
     after[attrs->second] = before[attrs->first];
     int rank = call->in[0].type->rank;
-    snprintf(layout->axes, sizeof layout->axes, "%.*s->%.*s", rank, before, rank, after);
+    gm_label_axes(layout, "%.*s->%.*s", rank, before, rank, after);
 }
 
 const gm_op gm_op_transpose = {.name = "transpose",
@@ -36,7 +34,6 @@ const gm_op gm_op_transpose = {.name = "transpose",
                                .attrs_size = sizeof(gm_transpose_attrs),
                                .infer = transpose_infer,
                                .grad = transpose_grad,
-                               .axes = ".->.",
                                .linear = GM_BIT(0),
                                .layout = transpose_layout,
                                GM_KERNELS(transpose)};
