@@ -109,6 +109,11 @@ static gm_status train(gimlet_config *config, const gimlet_train_options *option
     watcher w = {.context = context};
     gm_context_forget(context);
     GM_TRY(read_options(options, &w.options, err));
+    const gm_object *train = gm_experiment_train(config->experiment);
+    if (((const gm_train *)train->self)->num_devices > 1)
+        return gm_blame(
+            train, "num_devices",
+            gm_fail(err, GM_E_CONFIG, "the library trains on one rank; set it to 1, or use the gimlet command"), err);
     gm_run_request request = {.experiment = config->experiment,
                               .files = as_strings(config->files),
                               .overrides = as_strings(config->overrides),

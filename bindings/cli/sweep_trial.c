@@ -7,8 +7,9 @@
 #include <unistd.h>
 
 #include "bindings/cli/console.h"
+#include "bindings/cli/job.h"
+#include "bindings/cli/local_ranks.h"
 #include "bindings/cli/signals.h"
-#include "bindings/run/run.h"
 #include "bindings/run/stored.h"
 #include "bindings/sweep/journal.h"
 #include "bindings/sweep/ticket.h"
@@ -57,7 +58,8 @@ static bool wants_stop(void *context) {
 static gm_status train(const gm_ticket *ticket, const gm_listener *listener, gm_outcome *outcome, gm_error *err) {
     gm_label threads = gm_format("train.threads=%d", ticket->threads);
     gm_experiment_request load = {.sources = ticket->sources,
-                                  .overrides = {&(const char *){threads.text}, ticket->threads > 0}};
+                                  .overrides = {&(const char *){threads.text}, ticket->threads > 0},
+                                  .world_size = gm_job_world() ? gm_job_world()->size : 0};
     gm_experiment *experiment;
     GM_TRY(gm_load_experiment(load, &experiment, err));
     gm_run_request request = {.experiment = experiment,
@@ -68,7 +70,7 @@ static gm_status train(const gm_ticket *ticket, const gm_listener *listener, gm_
                               .listener = listener,
                               .observer = {.wants_stop = wants_stop}};
     gm_run_result result;
-    gm_status status = gm_run_experiment(&request, &result, err);
+    gm_status status = gm_run_on_ranks(request, &result, err);
     *outcome = result.outcome;
     json_decref(result.summary);
     gm_experiment_free(experiment);
@@ -84,11 +86,11 @@ static int run(gm_arguments *args) {
     gm_outcome outcome = GM_FAILED;
     gm_error err;
     gm_status status = gm_ticket_read(&args->pool, args->operands.items[0], &document, &ticket, &err);
-    if (status == GM_OK) status = attach(&args->pool, &ticket, &err);
+    if (status == GM_OK && gm_leads(gm_job_world())) status = attach(&args->pool, &ticket, &err);
     if (status == GM_OK) status = train(&ticket, &listener, &outcome, &err);
     json_decref(document);
     if (status != GM_OK || outcome == GM_DIVERGED) return gm_report_failure(args, status, err.text);
-    if (outcome != GM_STOPPED || !gm_stop_signal()) return GM_EXIT_OK;
+    if (outcome != GM_STOPPED || !gm_stop_signal() || !gm_leads(gm_job_world())) return GM_EXIT_OK;
     fprintf(stderr, "saved and stopped by signal %d (%s)\n", gm_stop_signal(), strsignal(gm_stop_signal()));
     return GM_EXIT_SIGNAL + gm_stop_signal();
 }

@@ -5,6 +5,7 @@
 
 #include "bindings/cli/display.h"
 #include "bindings/cli/job.h"
+#include "bindings/cli/local_ranks.h"
 #include "bindings/cli/signals.h"
 
 static bool wants_stop(void *context) {
@@ -19,9 +20,7 @@ gm_status gm_train_on_console(gm_arguments *args, gm_run_request request, gm_run
     request.listener = &listener;
     request.observer = (gm_observer){&display, gm_display_notice, wants_stop};
     gm_catch_stop_signals(display.live);
-    request.world = gm_job_world();
-    gm_status status = gm_run_experiment(&request, result, err);
-    if (status == GM_OK) status = gm_share_stop_signal(err);
+    gm_status status = gm_run_on_ranks(request, result, err);
     gm_display_clear(&display);
     return status;
 }

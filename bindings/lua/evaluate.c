@@ -132,6 +132,12 @@ static int host_variable(lua_State *L) {
     return 1;
 }
 
+static int host_world_size(lua_State *L) {
+    const gm_evaluation *evaluation = evaluation_of(L);
+    lua_pushinteger(L, evaluation->sources->world_size = evaluation->world_size);
+    return 1;
+}
+
 /* component(name, only_builtin): a pointer, or nil. */
 static int host_component(lua_State *L) {
     const gm_component *component =
@@ -216,6 +222,7 @@ void gm_open_language(lua_State *L, gm_language *language) {
                                          {"find_for_argument", host_find_for_argument},
                                          {"yaml", host_yaml},
                                          {"variable", host_variable},
+                                         {"world_size", host_world_size},
                                          {"component", host_component},
                                          {"component_names", host_component_names},
                                          {"has_parameter", host_has_parameter},
@@ -231,8 +238,6 @@ void gm_open_language(lua_State *L, gm_language *language) {
     luaL_setfuncs(L, functions, 1);
     lua_pushlightuserdata(L, language);
     luaL_setfuncs(L, gm_define_functions, 1);
-    lua_pushinteger(L, language->evaluation->world_size);
-    lua_setfield(L, -2, "world_size");
     lua_setfield(L, -2, "host");
     lua_pushcclosure(L, require_module, 1);
     lua_setglobal(L, "require");

@@ -1,6 +1,7 @@
 #include "bindings/lua/experiment.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "bindings/builtins.h"
 #include "bindings/lua/evaluate.h"
@@ -63,23 +64,19 @@ static gm_saved_parts saved_parts(const gm_experiment *e) {
     return (gm_saved_parts){&e->registry, e->resolution.root, &e->program, e->modules.stored};
 }
 
-static gm_status load(gm_experiment *e, const gm_experiment_request *request, gm_problems *problems, gm_error *err) {
+static gm_status evaluate(gm_experiment *e, const gm_experiment_request *request, int64_t world_size,
+                          gm_problems *problems, gm_error *err) {
     gm_lua_limits limits = {request->seconds_limit > 0 ? request->seconds_limit : SECONDS_LIMIT, MEMORY_LIMIT,
                             "reading an experiment"};
+    gm_modules_close(&e->modules);
     e->modules = (gm_modules){&e->sources, request->registry ? request->registry : &e->builtins, limits,
                               .listener = request->trace_listener};
-    if (!request->registry) GM_TRY(gm_register_builtins(&e->builtins, err));
-    if (!request->registry) GM_TRY(gm_register_plugins(&e->builtins, err));
     GM_TRY(gm_registry_copy(&e->registry, e->modules.given, err));
-    GM_TRY(gm_sources_init(&e->sources, &e->pool, err));
-    GM_TRY(gather_sources(&e->sources, request, problems, err));
-    for (size_t i = 0; i < e->sources.files.count; i++)
-        gm_check_plugin_needs(e->sources.files.items[i].name, e->sources.files.items[i].text, problems);
     if (problems->counts[GM_PROBLEM_ERROR]) return GM_OK;
     gm_evaluation evaluation = {.sources = &e->sources,
                                 .modules = &e->modules,
                                 .gin_form = request->unresolved && request->gin_form && runs_only_gin(&e->sources),
-                                .world_size = GM_MAX(request->world_size, 1),
+                                .world_size = world_size,
                                 .limits = limits};
     GM_TRY(gm_evaluate(&evaluation, &e->program, problems, err));
     GM_TRY(register_definitions(e, err));
@@ -88,6 +85,38 @@ static gm_status load(gm_experiment *e, const gm_experiment_request *request, gm
     GM_TRY(gm_resolve(&e->pool, &e->registry, &e->program, &e->resolution, problems, err));
     gm_report_idle(&e->program, &e->resolution, problems);
     if (request->text && e->resolution.root) gm_check_plugin_intruders(request->text, saved_parts(e), problems);
+    return GM_OK;
+}
+
+/* -1 if there is no such field, as with a registry of the request's own. */
+static int find_num_devices(const gm_experiment *e) {
+    return e->resolution.root ? gm_find_field(e->resolution.root->component, "num_devices") : -1;
+}
+
+/* 1 where a fault has left it unknown. */
+static int64_t num_devices(const gm_experiment *e) {
+    int field = find_num_devices(e);
+    const gm_value *value = field < 0 ? NULL : &e->resolution.root->values[field];
+    return value && value->type == GM_VALUE_INT ? GM_MAX(value->i, 1) : 1;
+}
+
+static gm_status load(gm_experiment *e, const gm_experiment_request *request, gm_problems *problems, gm_error *err) {
+    if (!request->registry) GM_TRY(gm_register_builtins(&e->builtins, err));
+    if (!request->registry) GM_TRY(gm_register_plugins(&e->builtins, err));
+    GM_TRY(gm_sources_init(&e->sources, &e->pool, err));
+    GM_TRY(gather_sources(&e->sources, request, problems, err));
+    for (size_t i = 0; i < e->sources.files.count; i++)
+        gm_check_plugin_needs(e->sources.files.items[i].name, e->sources.files.items[i].text, problems);
+    int64_t given = request->world_size ? request->world_size : e->sources.world_size;
+    gm_problems before = *problems;
+    GM_TRY(evaluate(e, request, GM_MAX(given, 1), problems, err));
+    int64_t ranks = num_devices(e);
+    if (given || !e->sources.world_size || ranks == 1) return GM_OK;
+    *problems = before; /* They were found with the wrong WORLD_SIZE. */
+    GM_TRY(evaluate(e, request, ranks, problems, err));
+    if (num_devices(e) != ranks && !problems->counts[GM_PROBLEM_ERROR])
+        gm_problem_add(problems, GM_PROBLEM_ERROR, e->resolution.root->places[find_num_devices(e)],
+                       "train.num_devices sets WORLD_SIZE, so it cannot depend on it");
     return GM_OK;
 }
 
@@ -123,11 +152,25 @@ const gm_program *gm_experiment_program(const gm_experiment *experiment) { retur
 
 const gm_resolution *gm_experiment_resolution(const gm_experiment *experiment) { return &experiment->resolution; }
 
+static const char launcher_note[] = "-- Under a launcher, this file's train.num_devices is ignored.";
+
 void gm_experiment_text(const gm_experiment *experiment, gm_text *text) {
     gm_write_plugin_needs(text, saved_parts(experiment));
     if (experiment->modules.stored) gm_text_add(text, "%s", experiment->modules.stored);
     gm_save_config(text, &experiment->registry, &experiment->program, experiment->resolution.root);
+    if (num_devices(experiment) > 1) gm_text_add(text, "%s\n", launcher_note);
 }
+
+bool gm_experiment_yields_to_launcher(const gm_experiment *experiment) {
+    gm_place place = experiment->resolution.root->places[find_num_devices(experiment)];
+    for (size_t i = 0; place.line && i < experiment->sources.files.count; i++) {
+        const gm_source *file = &experiment->sources.files.items[i];
+        if (strcmp(file->name, place.file) == 0 && strstr(file->text, launcher_note)) return true;
+    }
+    return false;
+}
+
+int64_t gm_experiment_world_size(const gm_experiment *experiment) { return experiment->sources.world_size; }
 
 json_t *gm_experiment_values(const gm_experiment *experiment) {
     const gm_instance *root = experiment->resolution.root;

@@ -23,7 +23,7 @@ typedef struct {
     const gm_listener *listener; /* Hears warnings. */
     gm_listener trace_listener;  /* Hears `print` in components' functions, for as long as the experiment lives. */
     const gm_registry *registry; /* NULL: the built-in components. It must outlive the experiment. */
-    int64_t world_size;          /* 0: one rank. */
+    int64_t world_size;          /* 0: that of `sources` if they have read it, or else train.num_devices. */
     double seconds_limit;        /* Of processor time for evaluating the files; 0: the usual. */
     bool unresolved; /* Only reads the statements: the experiment then has a program and sources, no more. */
     /* Gives the experiment on GM_E_CONFIG too, for its sources and for what there is of its program and resolution. */
@@ -50,6 +50,11 @@ const gm_resolution *gm_experiment_resolution(const gm_experiment *experiment);
 
 /* Appends the resolved config as Lua, defaults included. Loading that text gives the same values. */
 void gm_experiment_text(const gm_experiment *experiment, gm_text *text);
+
+/* Whether its train.num_devices comes from such a text, and is thus a record that a launcher may replace. */
+bool gm_experiment_yields_to_launcher(const gm_experiment *experiment);
+/* WORLD_SIZE as the files read it; 0 if they did not. */
+int64_t gm_experiment_world_size(const gm_experiment *experiment);
 
 /* New objects; NULL when memory runs out. {"macros": {...}, "values": {...}}, as `gimlet show --json` prints it. */
 json_t *gm_experiment_json(const gm_experiment *experiment);

@@ -41,6 +41,7 @@ typedef struct {
     GM_ARRAY(gm_lookup) lookups;
     GM_ARRAY(gm_env_variable) variables;
     GM_ARRAY(gm_override) overrides;
+    int64_t world_size; /* WORLD_SIZE as it was read; 0 if it never was. */
 } gm_sources;
 
 gm_status gm_sources_init(gm_sources *sources, gm_pool *pool, gm_error *err);

@@ -51,6 +51,7 @@ json_t *gm_sources_to_json(const gm_sources *sources) {
     }
     json_t *stored = json_pack("{so so so so so}", "files", files, "overrides", overrides, "arguments", typed,
                                "lookups", lookups, "variables", variables);
+    if (sources->world_size) gm_json_set(&stored, "world_size", json_integer(sources->world_size));
     return with_string(stored, "folder", sources->folder);
 }
 
@@ -108,6 +109,9 @@ gm_status gm_sources_from_json(gm_sources *sources, const json_t *stored, gm_err
     const json_t *files = get_array(&r, stored, "files"), *typed = get_array(&r, stored, "arguments");
     const json_t *lookups = get_array(&r, stored, "lookups"), *variables = get_array(&r, stored, "variables");
     sources->folder = get_string(&r, stored, "folder");
+    const json_t *world_size = json_object_get(stored, "world_size");
+    sources->world_size = json_integer_value(world_size);
+    expect(&r, !world_size || sources->world_size > 0, "world_size");
     size_t i;
     json_t *item;
     json_array_foreach(files, i, item) {

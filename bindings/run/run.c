@@ -69,6 +69,17 @@ static gm_status open_folder(void *context, gm_error *err) {
     return has_folder(r) ? gm_series_open_newest(r->folder.checkpoints, listener, &r->checkpoint, err) : GM_OK;
 }
 
+static void explain_world_size(const run *r, gm_error *err) {
+    int64_t before =
+        json_integer_value(json_object_get(gm_checkpoint_get_header(r->checkpoint)->sources, "world_size"));
+    int64_t now = gm_experiment_world_size(r->request->experiment);
+    if (!before || !now || before == now) return;
+    gm_error_set(err,
+                 "%s\n  the config reads WORLD_SIZE, which was %" PRId64 " and is now %" PRId64
+                 "; to go on with the values that the run has, train '%s' in its place",
+                 err->text, before, now, r->folder.config);
+}
+
 static gm_status read_folder(run *r, gm_error *err) {
     const gm_run_request *request = r->request;
     GM_TRY(on_rank_0(r, open_folder, err));
@@ -82,7 +93,9 @@ static gm_status read_folder(run *r, gm_error *err) {
     if (!has_folder(r)) return GM_OK;
     GM_TRY(load_earlier_config(r, err));
     if (r->earlier) GM_TRY(gm_compare_experiments(&r->pool, r->earlier, request->experiment, &r->changes, err));
-    return request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
+    gm_status status = request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
+    if (status != GM_OK && r->checkpoint) explain_world_size(r, err);
+    return status;
 }
 
 static json_t *stored_summary(const run *r) { return json_object_get(r->folder.record, "summary"); }

@@ -22,6 +22,7 @@ gm_status gm_read_sources(gm_study *study, gm_error *err) {
     const gm_program *program = gm_experiment_program(experiment);
     if (program->statements.count || program->macros.count || program->incomplete) status = GM_OK;
     study->sources = gm_experiment_sources(experiment);
+    json_object_del(study->sources, "world_size"); /* Each trial has its own. */
     gm_experiment_free(experiment);
     return study->sources ? status : gm_out_of_memory(err);
 }

@@ -1,8 +1,6 @@
 #include "bindings/sweep/launch.h"
 
-#include <errno.h>
 #include <glob.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,11 +36,8 @@ static gm_status list_gpus(gm_pool *pool, gm_strings *gpus, gm_error *err) {
 }
 
 gm_status gm_launcher_find(gm_study *study, gm_launcher *launcher, gm_error *err) {
-    char path[PATH_MAX];
-    ssize_t size = readlink("/proc/self/exe", path, sizeof path);
-    if (size < 0) return gm_fail(err, GM_E_IO, "cannot find the gimlet program: %s", strerror(errno));
-    launcher->program = launcher->gimlet = gm_pool_copy(&study->pool, path, (size_t)size);
-    if (!launcher->gimlet) return gm_out_of_memory(err);
+    GM_TRY(gm_find_self(&study->pool, &launcher->gimlet, err));
+    launcher->program = launcher->gimlet;
     const char *command = study->request->launcher;
     GM_TRY(list_gpus(&study->pool, &launcher->gpus, err));
     study->may_find_gpu = command || launcher->gpus.count;
@@ -61,14 +56,8 @@ void gm_launcher_share_out(const gm_study *study, gm_launcher *launcher) {
         launcher->gpus.count = 0;
 }
 
-/* The lists end to end, and a NULL. */
-static gm_strings join(gm_pool *pool, const gm_strings *lists, size_t count) {
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++) total += lists[i].count;
-    gm_strings all = {.items = GM_NEW(pool, const char *, total + 1)};
-    for (size_t i = 0; i < count && all.items; i++)
-        for (size_t j = 0; j < lists[i].count; j++) all.items[all.count++] = lists[i].items[j];
-    return all;
+static int share_of_threads(const gm_launcher *launcher, const gm_trial *trial) {
+    return launcher->threads ? (int)GM_MAX(1, launcher->threads / trial->ranks) : 0;
 }
 
 static gm_status launch(gm_pool *pool, const gm_study *study, const gm_launcher *launcher, const char *gpu,
@@ -84,11 +73,11 @@ static gm_status launch(gm_pool *pool, const gm_study *study, const gm_launcher 
     gm_ticket ticket = {.hash = trial->hash,
                         .worker = worker,
                         .sources = trial->sources,
-                        .command = join(pool, train, GM_COUNT(train)),
+                        .command = gm_join_words(pool, train, GM_COUNT(train)),
                         .goal = trial->goal,
-                        .threads = trial->threads ? 0 : launcher->threads};
+                        .threads = trial->threads ? 0 : share_of_threads(launcher, trial)};
     gm_process_options options = {.path = launcher->program,
-                                  .words = join(pool, words, GM_COUNT(words)).items,
+                                  .words = gm_join_words(pool, words, GM_COUNT(words)).items,
                                   .variable = gpu ? gm_pool_format(pool, "CUDA_VISIBLE_DEVICES=%s", gpu) : NULL,
                                   .foreign = launcher->launcher.count > 0};
     if (!path || !plugins.items || !ticket.command.items || !options.words || (gpu && !options.variable))
@@ -97,11 +86,21 @@ static gm_status launch(gm_pool *pool, const gm_study *study, const gm_launcher 
     return gm_process_start(&options, process, err);
 }
 
+/* One for each rank of the trial, as a list for CUDA_VISIBLE_DEVICES. */
+static void list_own_gpus(gm_text *list, gm_strings gpus, size_t slot, size_t ranks) {
+    for (size_t i = 0; i < GM_MIN(ranks, gpus.count); i++)
+        gm_text_add(list, "%s%s", i ? "," : "", gpus.items[(slot * ranks + i) % gpus.count]);
+}
+
 gm_status gm_launch(const gm_study *study, const gm_launcher *launcher, size_t slot, uint64_t worker,
                     const gm_trial *trial, gm_process *process, gm_error *err) {
     gm_pool pool = {0};
-    const char *gpu = launcher->gpus.count ? launcher->gpus.items[slot % launcher->gpus.count] : NULL;
-    gm_status status = launch(&pool, study, launcher, gpu, worker, trial, process, err);
+    gm_text gpus = {0};
+    list_own_gpus(&gpus, launcher->gpus, slot, (size_t)trial->ranks);
+    gm_status status = gpus.failed ? gm_out_of_memory(err)
+                                   : launch(&pool, study, launcher, gpus.size ? gm_text_get(&gpus) : NULL, worker,
+                                            trial, process, err);
+    gm_text_free(&gpus);
     gm_pool_free(&pool);
     return status;
 }

@@ -72,6 +72,7 @@ static gm_status find_or_add_trial(gm_study *study, const gm_draft *draft, gm_tr
     GM_TRY(new_trial(study, draft, hash, trial, err));
     (*trial)->steps = train->steps;
     (*trial)->threads = train->threads;
+    (*trial)->ranks = train->num_devices;
     (*trial)->device = train->device;
     (*trial)->sources = gm_experiment_sources(draft->experiment);
     return (*trial)->sources ? GM_OK : gm_out_of_memory(err);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -31,6 +32,14 @@ gm_status gm_find_program(gm_pool *pool, const char *name, const char **path, gm
     }
 }
 
+gm_status gm_find_self(gm_pool *pool, const char **path, gm_error *err) {
+    char found[PATH_MAX];
+    ssize_t size = readlink("/proc/self/exe", found, sizeof found);
+    if (size < 0) return gm_fail(err, GM_E_IO, "cannot find the gimlet program: %s", strerror(errno));
+    *path = gm_pool_copy(pool, found, (size_t)size);
+    return *path ? GM_OK : gm_out_of_memory(err);
+}
+
 /* A new list, of borrowed strings. */
 static const char **environment_with(const char *variable) {
     size_t count = 0, kept = 0, name_size = variable ? strcspn(variable, "=") + 1 : 0;
@@ -48,8 +57,9 @@ static _Noreturn void become(const gm_process_options *options, const char **env
     static const char message[] = "the program could not be started\n";
     signal(SIGPIPE, SIG_DFL);
     int input = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    bool ready = dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0 && input >= 0 &&
-                 dup2(input, STDIN_FILENO) >= 0 && (!options->foreign || setpgid(0, 0) == 0) &&
+    if (options->shares_output) output = STDERR_FILENO;
+    bool ready = (options->shares_output || (dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0)) &&
+                 input >= 0 && dup2(input, STDIN_FILENO) >= 0 && (!options->foreign || setpgid(0, 0) == 0) &&
                  prctl(PR_SET_PDEATHSIG, options->foreign ? SIGTERM : SIGKILL) == 0 && getppid() == parent;
     if (ready) execve(options->path, (char *const *)options->words, (char *const *)environment);
     _exit(write(output, message, sizeof message - 1) < 0 ? EXIT_FAILURE : CANNOT_RUN);
@@ -97,7 +107,7 @@ static void drain(gm_process *process) {
 }
 
 /* Where SIGCHLD is ignored the status is lost, and stays 0. */
-static bool reap(gm_process *process) {
+bool gm_process_has_ended(gm_process *process) {
     if (waitpid(process->id, &process->status, WNOHANG) == 0) return false;
     drain(process);
     if (process->pipe >= 0) close(process->pipe);
@@ -116,7 +126,7 @@ void gm_process_wait(gm_process *processes, size_t count) {
         for (size_t i = 0; i < count; i++) {
             if (!processes[i].id) continue;
             drain(&processes[i]);
-            ended |= reap(&processes[i]);
+            ended |= gm_process_has_ended(&processes[i]);
             ending |= pipes[i].fd >= 0 && processes[i].pipe < 0;
         }
         if (ended || (waits == 0 && !ending)) return;

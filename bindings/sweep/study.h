@@ -16,7 +16,7 @@ typedef struct {
     const char *label;           /* Its swept overrides, for people. */
     gm_strings arguments;        /* All its overrides that act. */
     json_t *overrides, *sources; /* The first as results show them; the second NULL if the config is faulty. */
-    int64_t steps, threads;
+    int64_t steps, threads, ranks;
     int device;
     bool leads; /* It is the first trial of a point. */
 

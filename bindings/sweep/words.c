@@ -122,3 +122,12 @@ gm_strings gm_words_in_json(gm_pool *pool, const json_t *array) {
             words.items[words.count++] = json_string_value(json_array_get(array, i));
     return words;
 }
+
+gm_strings gm_join_words(gm_pool *pool, const gm_strings *lists, size_t count) {
+    size_t total = 0;
+    for (size_t i = 0; i < count; i++) total += lists[i].count;
+    gm_strings all = {.items = GM_NEW(pool, const char *, total + 1)};
+    for (size_t i = 0; i < count && all.items; i++)
+        for (size_t j = 0; j < lists[i].count; j++) all.items[all.count++] = lists[i].items[j];
+    return all;
+}

@@ -20,3 +20,5 @@ gm_status gm_split_command(gm_pool *pool, const char *text, gm_strings *words, g
 /* To a new array, and back to the strings in one, which they point into. NULL, or NULL items, without memory. */
 json_t *gm_words_to_json(gm_strings words);
 gm_strings gm_words_in_json(gm_pool *pool, const json_t *array);
+/* The lists end to end, and a NULL. `items` is NULL when memory runs out. */
+gm_strings gm_join_words(gm_pool *pool, const gm_strings *lists, size_t count);

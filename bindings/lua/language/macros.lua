@@ -108,7 +108,7 @@ end
 
 function macros.read(name)
   if name == "REQUIRED" then return values.expose { type = "required" } end
-  if name == "WORLD_SIZE" then return host.world_size end
+  if name == "WORLD_SIZE" then return host.world_size() end
   local value = note_read(name)
   if not is_set(value) then pass.raise(("the macro %s is not set"):format(name), nil, name) end
   return values.expose(value)
