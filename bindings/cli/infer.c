@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "bindings/cli/console.h"
+#include "bindings/cli/job.h"
 #include "bindings/run/infer_image.h"
 #include "bindings/run/inference.h"
 #include "core/base/files.h"
@@ -43,11 +44,11 @@ static void add_json(gm_text *output, const gm_inference *run) {
 }
 
 static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_text *output, gm_error *err) {
-    /* main reports a failed write. */
-    while (fflush(stdout) == 0 && !ferror(stdout)) {
-        GM_TRY(gm_infer_input_next(&run->input, &run->example, err));
+    for (;;) {
+        GM_TRY(gm_inference_next(run, fflush(stdout) == 0 && !ferror(stdout), err)); /* main reports a failed write. */
         if (!run->example.data) break;
         GM_TRY(gm_inference_predict(run, err));
+        if (!gm_leads(gm_job_world())) continue;
         gm_text_clear(output);
         (args->json ? add_json : add_plain)(output, run);
         if (output->failed) return gm_out_of_memory(err);
@@ -56,20 +57,32 @@ static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_t
     return GM_OK;
 }
 
+typedef struct {
+    gm_infer_input *input;
+    const char *path;
+} opening;
+
+/* It reads the first bytes, which may be long in coming. */
+static gm_status open_input(void *context, gm_error *err) {
+    const opening *o = context;
+    return gm_infer_input_open(o->input, o->path, err);
+}
+
 static gm_status start(const gm_arguments *args, const gm_listener *listener, gm_inference *run, gm_error *err) {
     const char *path = gm_flag_value(args, "input");
     if (path && strcmp(path, "-") == 0) path = NULL;
-    if (path && access(path, F_OK) != 0 && errno == ENOENT)
+    gm_world *world = gm_job_world();
+    if (gm_leads(world) && path && access(path, F_OK) != 0 && errno == ENOENT)
         return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path,
                        gm_is_url(path) ? GM_URL_ADVICE : strerror(ENOENT));
-    GM_TRY(gm_trained_open(args->operands.items[0], args->overrides, listener, &run->trained, err));
+    GM_TRY(gm_trained_open_on(world, args->operands.items[0], args->overrides, listener, &run->trained, err));
     GM_TRY(gm_inference_prepare(run, err));
     if (!path && isatty(STDIN_FILENO))
         gm_tell(listener, GM_NOTE, "type one %s on each line, and Ctrl-D to end",
                 run->input.codec                     ? "prompt"
                 : gm_takes_images(run->input.column) ? "image's path"
                                                      : "example's numbers");
-    return gm_infer_input_open(&run->input, path, err);
+    return gm_work_patiently(world, gm_leads(world) ? open_input : NULL, &(opening){&run->input, path}, err);
 }
 
 static int run_infer(gm_arguments *args) {

@@ -68,7 +68,7 @@ static bool is_among(const char *name, const char *const *names) {
 }
 
 /* Under a launcher, these run on all ranks together. Any other command is left to rank 0. */
-static const char *const joint_commands[] = {"train", "eval", "trial", "rank", NULL};
+static const char *const joint_commands[] = {"train", "eval", "infer", "trial", "rank", NULL};
 /* These would seem to use the ranks, and the processes that they start would take themselves for some. */
 static const char *const unlaunchable_commands[] = {"sweep", "run", NULL};
 

@@ -1,6 +1,7 @@
 #include "bindings/run/inference.h"
 
 #include "core/base/json.h"
+#include "core/parallel/agreement.h"
 #include "data/files/pixels.h"
 
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
@@ -19,6 +20,36 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
         inference->input.codec = &inference->codec;
     }
     return inference->trained.learner ? GM_OK : gm_trained_load(&inference->trained, 0, err);
+}
+
+static gm_status read_example(void *context, gm_error *err) {
+    gm_inference *inference = context;
+    return gm_infer_input_next(&inference->input, &inference->example, err);
+}
+
+/* An example has its column's axes, but a prompt has a length of its own. */
+static gm_status share_example(gm_world *world, gm_inference *inference, gm_error *err) {
+    gm_array *example = &inference->example;
+    int64_t head[2 + GM_MAX_RANK] = {example->data != NULL, inference->input.count};
+    for (int i = 0; i < example->type.rank; i++) head[2 + i] = example->type.axes[i].size;
+    GM_TRY(gm_share_bytes(world, head, sizeof head, err));
+    if (!head[0]) return GM_OK;
+    if (!gm_leads(world)) {
+        inference->input.count = head[1];
+        example->type = inference->input.column->type;
+        for (int i = 0; i < example->type.rank; i++) example->type.axes[i].size = head[2 + i];
+        gm_pool_free(&inference->received);
+        example->data = gm_pool_alloc(&inference->received, 1, (size_t)gm_bytes(&example->type));
+        if (!example->data) return gm_out_of_memory(err);
+    }
+    return gm_share_bytes(world, example->data, (size_t)gm_bytes(&example->type), err);
+}
+
+gm_status gm_inference_next(gm_inference *inference, bool wanted, gm_error *err) {
+    gm_world *world = inference->trained.seat.world;
+    inference->example.data = NULL;
+    GM_TRY(gm_work_patiently(world, gm_leads(world) && wanted ? read_example : NULL, inference, err));
+    return world ? share_example(world, inference, err) : GM_OK;
 }
 
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err) {
@@ -72,6 +103,7 @@ json_t *gm_inference_json(const gm_inference *inference) {
 
 void gm_inference_close(gm_inference *inference) {
     gm_text_free(&inference->text);
+    gm_pool_free(&inference->received);
     gm_infer_input_close(&inference->input);
     gm_codec_close(&inference->codec);
     gm_trained_close(&inference->trained);

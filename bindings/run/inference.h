@@ -12,12 +12,15 @@ typedef struct {
     gm_infer_input input;
 
     gm_array example; /* The caller has `input` fill this in. */
+    gm_pool received; /* Holds it on all ranks but rank 0. */
     gm_prediction prediction;
     gm_text text; /* For a model of text: the prompt as it was given, then its continuation. */
 } gm_inference;
 
 /* Sets up `input` and loads the weights. */
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err);
+/* Reads `example` from the open `input`, which only rank 0 has. Its data is NULL at the end, or unless `wanted`. */
+gm_status gm_inference_next(gm_inference *inference, bool wanted, gm_error *err);
 /* Answers `example`. */
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err);
 /* The name of the class that it chose; no bytes if the classes have no names. */
