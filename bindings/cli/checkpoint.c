@@ -18,7 +18,7 @@ static gm_status read_contents(gm_pool *pool, const gm_checkpoint *checkpoint, c
         found->bytes += array->bytes;
         if (!array->is_tensor) continue;
         if (gm_parameter_path(array->path)) found->parameters += gm_elements(&array->type);
-        if (!GM_PUSH(pool, &found->tensors, (gm_listed_tensor){array->path, &array->type}))
+        if (!GM_PUSH(pool, &found->tensors, (gm_listed_tensor){.path = array->path, .type = &array->type}))
             return gm_out_of_memory(err);
     }
     return gm_context(err, gm_progress_from_json(gm_checkpoint_get_header(checkpoint)->state, &found->progress, err),

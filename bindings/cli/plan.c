@@ -1,14 +1,21 @@
+#include <math.h>
+#include <stdlib.h>
+
 #include "bindings/cli/console.h"
+#include "bindings/cli/plan_ranks.h"
 #include "bindings/cli/tensors.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/setup.h"
 #include "core/base/json.h"
 
 typedef struct {
-    GM_ARRAY(gm_listed_tensor) params;
+    gm_planned_ranks ranks;
+    double device_bytes; /* 0: not given. */
+    gm_tensors state;
+    int64_t batch_size;
     gm_cost cost;
     const char *device;
-    bool fits;
+    enum { UNKNOWN, FITS, TOO_LARGE } verdict;
 } plan;
 
 static gm_label show_flops(double flops) {
@@ -21,65 +28,158 @@ static gm_label show_flops(double flops) {
 /* A whole number wherever one can hold it. */
 static json_t *amount(double value) { return value < 0x1p63 ? json_integer((json_int_t)value) : gm_json_real(value); }
 
-static int print_plan(const gm_arguments *args, const plan *p) {
+/* The parameters, or all the rest. */
+static json_t *state_to_json(const plan *p, bool parameters) {
+    json_t *json = json_object();
+    for (size_t i = 0; i < p->state.count; i++) {
+        const gm_tensor *tensor = p->state.items[i];
+        const char *parameter = gm_parameter_path(tensor->path);
+        if (parameters != (parameter != NULL)) continue;
+        json_t *entry = gm_type_to_json(&tensor->type);
+        if (p->ranks.mesh) gm_json_set(&entry, "sharding", gm_sharding_to_json(&p->ranks, tensor));
+        gm_json_set(&json, parameters ? parameter : tensor->path, entry);
+    }
+    return json;
+}
+
+static json_t *plan_to_json(const plan *p) {
     const gm_cost *cost = &p->cost;
-    if (args->json)
-        return gm_print_json(
-            args, json_pack("{sI sI so s{so so so so} ss sb so}", "parameters", (json_int_t)cost->parameters,
-                            "trainable_parameters", (json_int_t)cost->trainable_parameters, "flops_per_step",
-                            amount(cost->flops_per_step), "memory_bytes", "weights", amount(cost->weight_bytes),
-                            "optimizer", amount(cost->optimizer_bytes), "activations", amount(cost->activation_bytes),
-                            "total", amount(cost->total_bytes), "device", p->device, "fits", p->fits, "params",
-                            gm_tensors_to_json(p->params.items, p->params.count)));
+    json_t *sent = json_object();
+    for (int i = 0; i < GM_MESH_AXES; i++)
+        gm_json_set(&sent, gm_mesh_axis_names[i], amount(cost->sent_bytes_per_step[i]));
+    json_t *json = json_pack("{sI sI so s{so so so so} so ss so si}", "parameters", (json_int_t)cost->parameters,
+                             "trainable_parameters", (json_int_t)cost->trainable_parameters, "flops_per_step",
+                             amount(cost->flops_per_step), "memory_bytes", "weights", amount(cost->weight_bytes),
+                             "optimizer", amount(cost->optimizer_bytes), "activations", amount(cost->activation_bytes),
+                             "total", amount(cost->total_bytes), "sent_bytes_per_step", sent, "device", p->device,
+                             "fits", p->verdict == UNKNOWN ? json_null() : json_boolean(p->verdict == FITS), "ranks",
+                             p->ranks.topology.ranks);
+    if (p->ranks.mesh) gm_json_set(&json, "mesh", gm_mesh_to_json(&p->ranks, p->batch_size));
+    gm_json_set(&json, "params", state_to_json(p, true));
+    gm_json_set(&json, "state", state_to_json(p, false));
+    return json;
+}
+
+static void add_parameters(gm_text *text, gm_pool *pool, const plan *p) {
+    gm_listed_tensor *listed = GM_NEW(pool, gm_listed_tensor, p->state.count);
+    size_t count = 0;
+    for (size_t i = 0; listed && i < p->state.count; i++) {
+        const gm_tensor *tensor = p->state.items[i];
+        const char *path = gm_parameter_path(tensor->path);
+        if (!path) continue;
+        const char *remark = p->ranks.mesh ? gm_pool_string(pool, gm_show_sharding(tensor).text) : NULL;
+        text->failed |= p->ranks.mesh && !remark;
+        listed[count++] = (gm_listed_tensor){path, &tensor->type, remark};
+    }
+    text->failed |= !listed;
+    gm_add_tensor_table(text, listed, count);
+    gm_text_add(text, "\nparameters  %s", gm_show_count(p->cost.parameters).text);
+    if (p->cost.trainable_parameters != p->cost.parameters)
+        gm_text_add(text, " (%s trainable)", gm_show_count(p->cost.trainable_parameters).text);
+    gm_text_add(text, "\n");
+}
+
+static int print_plan(gm_arguments *args, const plan *p) {
+    if (args->json) return gm_print_json(args, plan_to_json(p));
+    const gm_cost *cost = &p->cost;
     gm_text text = {0};
-    gm_add_tensor_table(&text, p->params.items, p->params.count);
-    gm_text_add(&text, "\nparameters  %s", gm_show_count(cost->parameters).text);
-    if (cost->trainable_parameters != cost->parameters)
-        gm_text_add(&text, " (%s trainable)", gm_show_count(cost->trainable_parameters).text);
-    gm_text_add(&text, "\none step    %s\n", show_flops(cost->flops_per_step).text);
+    add_parameters(&text, &args->pool, p);
+    if (p->ranks.mesh) gm_add_mesh_lines(&text, &p->ranks, p->batch_size);
+    gm_text_add(&text, "one step    %s\n", show_flops(cost->flops_per_step).text);
+    if (p->ranks.mesh)
+        gm_text_add(&text, "sends       %s along data and %s along model, each step\n",
+                    gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_DATA]).text,
+                    gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_MODEL]).text);
     gm_text_add(&text, "memory      %s (weights %s, optimizer %s, activations %s)\n",
                 gm_show_bytes(cost->total_bytes).text, gm_show_bytes(cost->weight_bytes).text,
                 gm_show_bytes(cost->optimizer_bytes).text, gm_show_bytes(cost->activation_bytes).text);
-    gm_text_add(&text, "device      %s%s\n", p->device, p->fits ? "" : ", on which it does not fit");
+    gm_text_add(&text, "device      %s", p->device);
+    if (p->device_bytes) gm_text_add(&text, " with %s", gm_show_bytes(p->device_bytes).text);
+    gm_text_add(&text, "%s\n", p->verdict == TOO_LARGE ? ", on which it does not fit" : "");
     return gm_print_text(args, &text);
 }
 
-static gm_status make_plan(gm_pool *pool, const gm_learner *learner, const gm_listener *listener, plan *p,
-                           gm_error *err) {
-    *p = (plan){.cost = gm_learner_cost(learner), .device = gm_learner_device(learner)};
-    p->fits = gm_learner_check_memory(learner, err) == GM_OK;
-    if (!p->fits) gm_tell(listener, GM_WARNING, "%s", err->text);
-    gm_tensors state = gm_learner_state(learner);
-    for (size_t i = 0; i < state.count; i++) {
-        const gm_tensor *tensor = state.items[i];
-        const char *path = gm_parameter_path(tensor->path);
-        if (path && !GM_PUSH(pool, &p->params, (gm_listed_tensor){path, &tensor->type})) return gm_out_of_memory(err);
+/* This machine's free memory says nothing of a cluster's. */
+static void judge_memory(const gm_learner *learner, const gm_listener *listener, plan *p) {
+    gm_error err;
+    if (p->device_bytes) {
+        p->verdict = p->cost.total_bytes <= p->device_bytes ? FITS : TOO_LARGE;
+        gm_error_set(&err, "a rank needs %s, and its device has %s", gm_show_bytes(p->cost.total_bytes).text,
+                     gm_show_bytes(p->device_bytes).text);
+    } else if (!p->ranks.mesh) {
+        p->verdict = gm_learner_check_memory(learner, &err) == GM_OK ? FITS : TOO_LARGE;
     }
+    if (p->verdict == TOO_LARGE) gm_tell(listener, GM_WARNING, "%s", err.text);
+}
+
+static gm_status make_plan(gm_arguments *args, const gm_object *train, gm_setup *setup, plan *p, gm_error *err) {
+    const gm_train *self = train->self;
+    gm_listener listener = gm_console_listener(args);
+    if (!p->ranks.topology.ranks)
+        GM_TRY(gm_topology_of_hosts(&args->pool, (int)self->num_devices, NULL, &p->ranks.topology, err));
+    GM_TRY(gm_plan_mesh(args, self->mesh, &listener, &p->ranks, err));
+    GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh}, &listener, setup, err));
+    p->state = gm_learner_state(setup->learner);
+    p->batch_size = gm_stream_spec(setup->data)->batch_size;
+    p->cost = gm_learner_cost(setup->learner);
+    p->device = gm_learner_device(setup->learner);
+    judge_memory(setup->learner, &listener, p);
     return GM_OK;
 }
 
+static gm_status read_flags(gm_arguments *args, plan *p, gm_error *err) {
+    GM_TRY(gm_read_planned_ranks(args, &p->ranks, err));
+    const char *text = gm_flag_value(args, "device-memory");
+    if (!text) return GM_OK;
+    char *end;
+    p->device_bytes = strtod(text, &end) * 0x1p30;
+    if (!*end && p->device_bytes > 0 && isfinite(p->device_bytes)) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "--device-memory is '%s', but must be a number of GiB above 0", text);
+}
+
+/* Without a flag, WORLD_SIZE is what train.num_devices turns out to be. */
+static int load(gm_arguments *args, int ranks, gm_experiment **experiment) {
+    gm_experiment_request request = {.files = args->operands, .overrides = args->overrides, .world_size = ranks};
+    int exit_status = gm_load_or_report(args, request, experiment);
+    if (exit_status != GM_EXIT_OK || ranks) return exit_status;
+    request.world_size = ((const gm_train *)gm_experiment_train(*experiment)->self)->num_devices;
+    if (request.world_size == 1) return GM_EXIT_OK;
+    gm_experiment_free(*experiment);
+    request.listener = &(gm_listener){0};
+    return gm_load_or_report(args, request, experiment);
+}
+
 static int run(gm_arguments *args) {
-    gm_experiment *experiment;
-    int exit_status = gm_load_or_report(
-        args, (gm_experiment_request){.files = args->operands, .overrides = args->overrides}, &experiment);
-    if (exit_status != GM_EXIT_OK) return exit_status;
-    gm_listener listener = gm_console_listener(args);
-    gm_setup setup;
+    plan p = {0};
     gm_error err;
-    plan p;
-    gm_status status = gm_setup_open(gm_experiment_train(experiment), (gm_seat){0}, &listener, &setup, &err);
-    if (status == GM_OK) status = make_plan(&args->pool, setup.learner, &listener, &p, &err);
+    gm_status status = read_flags(args, &p, &err);
+    if (status != GM_OK) return gm_report_failure(args, status, err.text);
+    gm_experiment *experiment;
+    int exit_status = load(args, p.ranks.topology.ranks, &experiment);
+    if (exit_status != GM_EXIT_OK) return exit_status;
+    gm_setup setup = {0};
+    status = make_plan(args, gm_experiment_train(experiment), &setup, &p, &err);
     exit_status = status == GM_OK ? print_plan(args, &p) : gm_report_failure(args, status, err.text);
     gm_setup_close(&setup);
     gm_experiment_free(experiment);
     return exit_status;
 }
 
+static const gm_flag flags[] = {
+    {"ranks", 0, "N", "Plan for this many ranks, with no launch."},
+    {"topology", 0, "SHAPE", "Or for hosts by ranks of each, as 4x8; or for a grid of chips, as 4x4x1x2."},
+    {"rank", 0, "R", "The rank to describe; by default the one with the largest parts."},
+    {"device-memory", 0, "GIB", "Tell whether a rank fits on a device with this much memory."},
+    {0},
+};
+
 const gm_command gm_command_plan = {
     .name = "plan",
-    .usage = "CONFIG... [NAME=VALUE...]",
+    .usage = "CONFIG... [NAME=VALUE...] [--ranks N] [--topology SHAPE] [--rank R] [--device-memory GIB]",
     .doc = "Check an experiment, and print its shapes, FLOPs and memory.",
-    .details = "No tensor is allocated, so this also works for a model that is too large for this machine.",
+    .details = "No tensor is allocated, so this also works for a model that is too large for this machine.\n"
+               "For several ranks it gives each tensor's sharding, and one rank's FLOPs, memory and traffic.",
+    .flags = flags,
     .min_operands = 1,
     .max_operands = -1,
     .takes_overrides = true,
