@@ -2,6 +2,7 @@
 
 #include "bindings/run/data_files.h"
 #include "core/train/hook.h"
+#include "core/train/rule_names.h"
 
 gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, int64_t eval_batch_size,
                                     const gm_listener *listener) {
@@ -65,6 +66,7 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener 
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
     GM_TRY(open_learner(train, listener, setup, err));
+    GM_TRY(gm_check_rule_names(self->mesh, setup->learner, listener, err));
     gm_metrics metrics = gm_learner_eval_metrics(setup->learner);
     for (size_t i = 0; i < self->hooks.count; i++) {
         const gm_hook_methods *methods = self->hooks.items[i]->component->methods;

@@ -1,5 +1,6 @@
 /* Scopes, and what they name: parameters, buffers and random draws. */
 #include <jansson.h>
+#include <string.h>
 
 #include "core/graph/record.h"
 
@@ -57,6 +58,12 @@ static const char *full_name(gm_graph *g, const char *name) {
 }
 
 gm_val gm_declare(gm_graph *g, const char *name, gm_type type, gm_init init) {
+    for (int i = 1; i < type.rank; i++)
+        for (int earlier = 0; earlier < i; earlier++)
+            if (strcmp(type.axes[earlier].name, type.axes[i].name) == 0)
+                return gm_graph_fail(g, GM_E_SHAPE,
+                                     "the parameter '%s%s' is %s, but a mesh needs its axes to have distinct names",
+                                     current_scope(g), name, gm_show_type(&type).text);
     return gm_variable_value(g, g->pass.averaged ? GM_ROLE_AVERAGE : GM_ROLE_PARAMETER, full_name(g, name), type, init);
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     gm_object *lr;
     bool factored, multiply_by_parameter_scale, skip_nan_updates;
     double beta1, decay_rate, clipping_threshold, epsilon1, epsilon2, max_parameter_scale;
-    double weight_decay_rate, weight_decay_rate_lr_exponent;
+    double weight_decay_rate, weight_decay_rate_lr_exponent, global_norm_clip_threshold;
     int64_t step_offset, min_dim_size_to_factor;
     gm_strings logical_factor_rules;
 } adafactor;
@@ -41,6 +41,8 @@ static const gm_field adafactor_fields[] = {
      .doc = "Each step shrinks the weights by this share, whatever the learning rate."},
     {GM_REAL(adafactor, weight_decay_rate_lr_exponent), .range = "[0, inf)",
      .doc = "Above 0, that share (or 1, if it is 0) is multiplied by the learning rate to this power."},
+    {GM_REAL(adafactor, global_norm_clip_threshold), .range = "[0, inf)",
+     .doc = "As train.clip_norm, but for the gradients of this optimizer's parameters alone; 0: never."},
     {GM_BOOL(adafactor, skip_nan_updates),
      .doc = "An element of a weight or its state that would be NaN stays as it is."},
     {0},
@@ -140,6 +142,8 @@ static gm_rates adafactor_rates(const void *self, gm_moment now) {
                       .shrinkage = (float)shrinkage};
 }
 
+static double adafactor_clip_norm(const void *self) { return ((const adafactor *)self)->global_norm_clip_threshold; }
+
 static void check_adafactor(const void *self, gm_checker *checker) {
     gm_strings rules = ((const adafactor *)self)->logical_factor_rules;
     gm_pool pool = {0};
@@ -163,4 +167,5 @@ const gm_component gm_adafactor = {
     .fields = adafactor_fields,
     .check = check_adafactor,
     .introduce = introduce,
-    .methods = &(const gm_optimizer_methods){.rates = adafactor_rates, .trace = adafactor_trace}};
+    .methods = &(const gm_optimizer_methods){
+        .rates = adafactor_rates, .trace = adafactor_trace, .clip_norm = adafactor_clip_norm}};

@@ -12,6 +12,8 @@ typedef struct {
     void (*trace)(const void *self, gm_graph *g, const char *parameter, gm_update update);
     /* Optional: whether it leaves alone the rows whose gradient is zero. Only then is a gradient left sparse. */
     bool (*takes_sparse)(const void *self);
+    /* Optional: a limit, if above 0, on the joint norm of the gradients of its own parameters. */
+    double (*clip_norm)(const void *self);
 } gm_optimizer_methods;
 
 /* A tensor in the shape of the weight, saved as "optimizer/PARAMETER/NAME". */

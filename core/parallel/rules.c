@@ -62,7 +62,7 @@ static gm_status list_rules(gm_pool *pool, const gm_object *object, gm_rule_list
     const standard_rules *standard = object->component == &gm_standard_rules ? object->self : NULL;
     gm_strings texts = standard ? standard->additional : ((const custom_rules *)object->self)->list;
     gm_rule *rules = GM_NEW(pool, gm_rule, MOST_STANDARD_RULES + texts.count);
-    *list = (gm_rule_list){{rules, 0}, texts.count, standard ? "additional" : "list"};
+    *list = (gm_rule_list){{rules, 0}, standard ? "additional" : "list"};
     if (!rules) return gm_out_of_memory(err);
     if (standard) list->rules.count = list_standard(standard, rules);
     for (size_t i = 0; i < texts.count; i++) GM_TRY(add_rule(pool, texts.items[i], rules, list->rules.count++, err));

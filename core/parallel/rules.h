@@ -8,10 +8,9 @@
 extern const gm_kind gm_kind_rules;
 extern const gm_component gm_standard_rules, gm_custom_rules;
 
-/* The rules of an object of that kind, in order. The user wrote the last `written` of them, in the field `field`. */
+/* The rules of an object of that kind, in order, and the field that holds those which the user wrote. */
 typedef struct {
     gm_rules rules;
-    size_t written;
     const char *field;
 } gm_rule_list;
 

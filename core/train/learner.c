@@ -9,7 +9,7 @@
 #include "core/partition/partition.h"
 #include "core/train/learner_parts.h"
 
-static gm_status open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
+gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
     if (options->device != GM_DEVICE_CPU) {
         gm_status status = gm_cuda_open(device, err);
         if (status == GM_OK) return GM_OK;
@@ -38,6 +38,7 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
     gm_batch batch = outline_batch(l->options.spec, 1);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, false), &plan, err));
+    l->first_trace = plan->graph;
     GM_TRY(gm_readout_add_results(&l->eval_readout, &l->pool, plan->graph, err));
     for (size_t i = 0; i < l->engine.variables.all.count; i++) {
         gm_variable *variable = l->engine.variables.all.items[i];
@@ -112,7 +113,7 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
     l->engine.variables.seed = o->seed;
     l->engine.variables.cutter.mesh = o->mesh;
     l->engine.partition = o->mesh ? gm_partition : NULL;
-    GM_TRY(open_device(o, &l->engine.variables.device, err));
+    GM_TRY(gm_open_device(o, &l->engine.variables.device, err));
     GM_TRY(discover_model(l, err));
     if (o->optimizer) GM_TRY(plan_training(l, err));
     if (o->eval_batch_size) GM_TRY(plan_evaluation(l, err));

@@ -15,6 +15,7 @@ struct gm_learner {
     gm_recipe recipe;
     gm_engine engine;
     gm_predictor predictor;
+    const gm_graph *first_trace;
     GM_ARRAY(gm_tensor *) state;
     gm_cost step_cost; /* Without the sizes. */
 
@@ -35,6 +36,9 @@ struct gm_learner {
     float accumulation_blend[2], average_blend[2];
     gm_rates *rates;
 };
+
+/* The device that the options choose. */
+gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err);
 
 /* Jobs on the learner's own inputs, each valid until the next is made. */
 gm_job gm_loss_job(gm_learner *learner, const gm_batch *batch, bool averaged);

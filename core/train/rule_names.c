@@ -39,7 +39,7 @@ gm_status gm_check_rule_names(const gm_object *mesh, const gm_learner *learner, 
                               gm_error *err) {
     gm_pool pool = {0};
     const gm_mesh_config *config = mesh->self;
-    gm_status status = check_names(&pool, config->rules, learner->recipe.first_trace, listener, err);
+    gm_status status = check_names(&pool, config->rules, learner->first_trace, listener, err);
     gm_pool_free(&pool);
     return status;
 }

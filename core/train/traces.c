@@ -154,17 +154,32 @@ static gm_val trace_factor(const gm_recipe *recipe, gm_graph *g, trained t, gm_v
     return scaling.factor;
 }
 
+/* An optimizer may have a limit of its own on the norm. */
+static gm_val own_factor(const gm_recipe *recipe, gm_graph *g, trained t, size_t index, gm_val factor) {
+    const gm_object *optimizer = gm_optimizer_at(&recipe->grouping, index);
+    const gm_optimizer_methods *methods = optimizer->component->methods;
+    double limit = methods->clip_norm ? methods->clip_norm(optimizer->self) : 0;
+    gm_val squares = GM_ABSENT;
+    for (size_t i = 0; limit > 0 && i < t.count; i++)
+        if (gm_optimizer_for(&recipe->grouping, t.variables[i]->name) == (int)index)
+            squares = gm_sum_squares(g, t.gradients[i].values, squares);
+    return squares.id ? gm_limit_factor(g, factor, squares, limit) : factor;
+}
+
 static void trace_update(const gm_recipe *recipe, gm_graph *g, trained t, gm_val count, const gm_val *inputs) {
     for (size_t i = 0; i < t.count; i++)
         if (t.gradients[i].rows.id) t.gradients[i] = gm_merge_rows(g, t.variables[i]->tensor.type, t.gradients[i]);
-    gm_val factor = trace_factor(recipe, g, t, count);
+    size_t optimizers = gm_optimizer_count(&recipe->grouping);
+    gm_val factor = trace_factor(recipe, g, t, count), *factors = gm_graph_alloc(g, optimizers, sizeof *factors);
+    if (!factors) return;
+    for (size_t i = 0; i < optimizers; i++) factors[i] = own_factor(recipe, g, t, i, factor);
     for (size_t i = 0; i < t.count; i++) {
         const char *name = t.variables[i]->name;
         size_t index = (size_t)gm_optimizer_for(&recipe->grouping, name);
         const gm_object *optimizer = gm_optimizer_at(&recipe->grouping, index);
         gm_update update = {.weight = t.weights[i],
                             .gradient = t.gradients[i],
-                            .factor = factor,
+                            .factor = factors[index],
                             .rates = inputs[GM_INPUT_RATES + index]};
         ((const gm_optimizer_methods *)optimizer->component->methods)->trace(optimizer->self, g, name, update);
     }

@@ -37,6 +37,8 @@ gm_axis gm_next_features(const gm_graph *g, gm_val x, int64_t size) {
 
 gm_val gm_linear_with(gm_graph *g, const char *name, gm_val x, gm_axis features, gm_linear_options options) {
     gm_axis from = gm_last_axis(g, x);
+    if (strcmp(from.name, features.name) == 0) /* A parameter cannot have one axis name twice. */
+        from.name = strcmp(from.name, "features") == 0 ? "feature" : "features";
     gm_fans fans = {from.size, features.size};
     gm_init init =
         options.init ? gm_initial(options.init, fans) : (gm_init){GM_INIT_UNIFORM, 1 / sqrt((double)fans.in)};

@@ -50,6 +50,7 @@ static gm_val adafactor(const op_case *c, gm_graph *g, const gm_val *in) {
     for (int step = 0; step < 3; step++) {
         u.gradient.values = in[step % 2];
         u.factor = gm_fill(g, GM_SCALAR(GM_F32), step == 1 && c->option & SKIPPED ? GM_SKIP_UPDATE : 0.5F);
+        u.factor = gm_limit_factor(g, u.factor, gm_sum_squares(g, u.gradient.values, GM_ABSENT), 20);
         gm_update_adafactor(g, u, state, attrs);
     }
     return gm_add(g, u.weight, u.weight);

@@ -30,6 +30,12 @@ bool GM_CPU(scale_gradients)(const gm_call *call) {
     return true;
 }
 
+bool GM_CPU(limit_factor)(const gm_call *call) {
+    const float *factor = call->in[0].data, *squares = call->in[1].data, *limit = call->attrs;
+    *(float *)call->out[0].data = gm_limit_factor_at(*factor, *squares, *limit);
+    return true;
+}
+
 bool GM_CPU(adjust_loss_scale)(const gm_call *call) {
     gm_adjust_loss_scale_at(call->in[0].data, call->in[1].data, call->in[2].data);
     return true;

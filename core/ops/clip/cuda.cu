@@ -43,6 +43,17 @@ static void launch_scale_gradients(gm_queue *queue, const gm_call *call) {
 
 GM_CUDA_OP(scale_gradients, launch_scale_gradients, NULL);
 
+static __global__ void limit_factor(const float *factor, const float *squares, float limit, float *limited) {
+    *limited = gm_limit_factor_at(*factor, *squares, limit);
+}
+
+static void launch_limit_factor(gm_queue *queue, const gm_call *call) {
+    GM_LAUNCH(queue, limit_factor, 1, 1, gm_floats(call->in[0]), gm_floats(call->in[1]), *(const float *)call->attrs,
+              gm_floats(call->out[0]));
+}
+
+GM_CUDA_OP(limit_factor, launch_limit_factor, NULL);
+
 static __global__ void adjust_loss_scale(float *scale, float *good_steps, const float *factor) {
     gm_adjust_loss_scale_at(scale, good_steps, factor);
 }

@@ -52,16 +52,27 @@ gm_scaling gm_scale_gradients(gm_graph *g, gm_val count, gm_val squares, gm_val 
     return (gm_scaling){node.out[0], node.out[1]};
 }
 
-static gm_status adjust_loss_scale_infer(const gm_call *call, gm_type *out, gm_error *err) {
-    (void)out;
+static gm_status scalars_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    out[0] = GM_SCALAR(GM_F32);
     for (int i = 0; i < call->op->inputs; i++) GM_TRY(gm_expect(call->in[i], "an input", GM_SCALAR(GM_F32), err));
     return GM_OK;
+}
+
+const gm_op gm_op_limit_factor = {.name = "limit_factor",
+                                  .inputs = 2,
+                                  .outputs = 1,
+                                  .attrs_size = sizeof(float),
+                                  .infer = scalars_infer,
+                                  GM_KERNELS(limit_factor)};
+
+gm_val gm_limit_factor(gm_graph *g, gm_val factor, gm_val squares, double limit) {
+    return gm_emit(g, &gm_op_limit_factor, GM_IN(factor, squares), &(float){(float)limit}).out[0];
 }
 
 const gm_op gm_op_adjust_loss_scale = {.name = "adjust_loss_scale",
                                        .inputs = 3,
                                        .updates = GM_BIT(0) | GM_BIT(1),
-                                       .infer = adjust_loss_scale_infer,
+                                       .infer = scalars_infer,
                                        GM_KERNELS(adjust_loss_scale)};
 
 void gm_adjust_loss_scale(gm_graph *g, gm_val loss_scale, gm_val good_steps, gm_val factor) {

@@ -17,10 +17,13 @@ typedef struct {
 /* 1 / count, and less where the mean gradient's norm would pass a `limit` above 0; that needs `squares`.
  * A `loss_scale`, if present, is divided out too, and `squares` that are not finite then skip the update. */
 gm_scaling gm_scale_gradients(gm_graph *g, gm_val count, gm_val squares, gm_val loss_scale, double limit);
+/* The factor, lowered if gradients with this sum of squares would have a norm above the limit after it. */
+gm_val gm_limit_factor(gm_graph *g, gm_val factor, gm_val squares, double limit);
 /* Halves the loss scale after a skipped update, and doubles it after enough good ones in a row. */
 void gm_adjust_loss_scale(gm_graph *g, gm_val loss_scale, gm_val good_steps, gm_val factor);
 
 GM_DECLARE_OP(sum_squares);
-/* Attribute: the limit, a float. */
+/* The attribute of these two is the limit, a float. */
 GM_DECLARE_OP(scale_gradients);
+GM_DECLARE_OP(limit_factor);
 GM_DECLARE_OP(adjust_loss_scale);

@@ -14,6 +14,11 @@ GM_HD void gm_scale_gradients_at(const float *count, const float *squares, const
     if (loss_scale && squares && !(*squares <= FLT_MAX)) *factor = GM_SKIP_UPDATE;
 }
 
+/* GM_SKIP_UPDATE is negative, so it stays. */
+GM_HD float gm_limit_factor_at(float factor, float squares, float limit) {
+    return factor * sqrtf(squares) > limit ? limit / sqrtf(squares) : factor;
+}
+
 GM_HD void gm_adjust_loss_scale_at(float *scale, float *good_steps, const float *factor) {
     const float steps_to_grow = 2000;
     if (*factor == GM_SKIP_UPDATE) {
