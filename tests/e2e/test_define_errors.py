@@ -147,6 +147,7 @@ X = "f32[batch 1, feature 6]"
         ('return ops.parameter("w", { "mlp", 5 }, { constant = 1 })', "an axis is a name and an extent"),
         ('return ops.parameter("w", { { "mlp", 2.5 } }, { constant = 1 })', "the extent of 'mlp' is 2.5"),
         ('return ops.parameter("w", { { "a", 1 << 40 }, { "b", 1 << 40 } }, { normal = 1 })', "too large for memory"),
+        ('return ops.parameter("w", { { "a", 2 }, { "a", 3 } }, { normal = 1 })', "axes to have distinct names"),
         ('return ops.parameter("w", {})', "parameter takes an initialiser last"),
         ('return ops.linear("a", x, { "mlp", 5 }, { bais = false })', "linear has one option"),
         (

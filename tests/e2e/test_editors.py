@@ -25,7 +25,7 @@ def files(gimlet):
     [
         ("ev", ["eval"]),
         ("--v", ["--version"]),
-        ("help ada", ["adagrad", "adamw"]),
+        ("help ada", ["adafactor", "adagrad", "adamw", "adaptive_average_pool"]),
         ("list tok", ["tokenizer"]),
         ("checkpoint v", ["verify"]),
         ("completion ", ["bash", "zsh"]),
@@ -45,7 +45,7 @@ def files(gimlet):
         ("train plain.lua eval/batch.s", ["batch.size="]),
         ("train plain.lua train.optimizer.l", ["train.optimizer.lr="]),
         ("train plain.lua train.optimizer=sgd train.optimizer.m", ["train.optimizer.momentum="]),
-        ("train plain.lua train.optimizer=ada", ["adagrad", "adamw"]),
+        ("train plain.lua train.optimizer=ada", ["adafactor", "adagrad", "adamw"]),
         ("train plain.lua train.model.body.activation=ge", ["gelu", "gelu_tanh"]),
         ("train absent.lua mlp.bias=t", ["true"]),
         ("show plain.lua --why train.see", ["train.seed"]),

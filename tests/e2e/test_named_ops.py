@@ -108,7 +108,11 @@ local w = ops.parameter("w", { x:axis(3), { "mlp", 8 } }, { normal = 1 })
 local images = ops.reshape(x, { x:axis(1), { "height", 6 }, { "width", 4 }, { "embed", 4 } })
 local kernel = ops.reshape(w, { { "kernel_height", 2 }, { "kernel_width", 2 }, { "embed", 4 }, { "mlp", 4 } })
 local ids, loss = ops.positions(x), ops.sum(ops.stop_gradient(x) * 0)
-for i, y in ipairs { %s } do loss = loss - ops.sum(y * ops.parameter(i, y.axes, { constant = 0 })) end
+for i, y in ipairs { %s } do
+  local axes = {}
+  for n, size in ipairs(y.shape) do axes[n] = { n == 1 and y:axis(1)[1] or "axis_" .. n, size } end
+  loss = loss - ops.sum(y * ops.parameter(i, axes, { constant = 0 }))
+end
 return loss, 1"""
 
 
