@@ -6,6 +6,7 @@ import json
 import signal
 
 import pytest
+from ranks import launched, mpirun, needs_mpi
 from runs import CLASSIFIER, assert_same_run, checkpoints, flip_bit, metrics, saved_steps, snapshot, wait_until
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
@@ -212,3 +213,27 @@ def test_the_trainer_and_the_evaluator_take_the_same_flags(gimlet, run):
     assert result["eval"] == gimlet.json("eval", "run", "EXAMPLES=7")["eval"] != gimlet.json("eval", "run")["eval"]
     assert gimlet.json("eval", *flags, "--aes")["step"] == 12
     assert kept(run)[-1]["overrides"][-1] == "--aes"
+
+
+@needs_mpi
+def test_a_range_on_two_ranks(gimlet, finished):
+    flip_bit(checkpoints(finished)[-2], "average/body/1/weight")
+    alone = gimlet.json("eval", "run", "--first=6")["evaluations"]
+    done = mpirun(gimlet, 2, "eval", "run", "--first=6", "--json")
+    together = json.loads(done.stdout)["evaluations"]
+    assert [one["eval"] for one in together] == [pytest.approx(one["eval"]) for one in alone]
+    assert [line["step"] for line in kept(finished)] == [6, 8, 12] * 2
+    assert done.stderr.count("passing over step 10") == 1
+
+
+@needs_mpi
+def test_two_ranks_watch_a_run_that_starts_late_and_prunes(gimlet, run):
+    with launched(gimlet, 2, "eval", "run", "--watch", "--json", "mesh.model=2") as watcher:
+        assert "waiting for a run to start" in watcher.stderr.readline()
+        with started(gimlet, *ENDLESS, "train.checkpoint_every=1", "train.keep=1") as trainer:
+            wait_until(lambda: len(kept(run)) >= 4, watcher)
+            trainer.terminate()
+            status, result, stderr = outcome(watcher)
+    assert (status, result["status"], result["step"]) == (0, "stopped", saved_steps(run)[-1]), stderr
+    assert result["eval"] == pytest.approx(gimlet.json("eval", "run")["eval"], abs=1e-5)
+    assert [line["step"] for line in kept(run)] == steps(result)

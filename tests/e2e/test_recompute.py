@@ -1,6 +1,7 @@
 """Recomputing activations changes no bit, and trades arithmetic for memory."""
 
 import pytest
+from ranks import mpirun, needs_mpi
 from runs import bits, metrics
 
 TRANSFORMER = """
@@ -22,13 +23,14 @@ def files(gimlet, root):
     gimlet.write("llama/block.lua", (root / "configs/llama/block.lua").read_text())
 
 
-def assert_recomputed_alike(gimlet, plain, recomputed):
+def assert_recomputed_alike(gimlet, plain, recomputed, ranks=1):
     results, costs = [], []
     for name, text in (("plain", plain), ("recomputed", recomputed)):
         gimlet.write(f"{name}.lua", text)
-        gimlet("train", "lm.lua", f"{name}.lua", "-o", name)
+        words = ("train", "lm.lua", f"{name}.lua", "-o", name)
+        gimlet(*words) if ranks == 1 else mpirun(gimlet, ranks, *words)
         results.append((bits(gimlet.folder / name), metrics(gimlet.folder / name)))
-        costs.append(gimlet.json("plan", "lm.lua", f"{name}.lua")["flops_per_step"])
+        costs.append(gimlet.json("plan", "lm.lua", f"{name}.lua", "--ranks", ranks)["flops_per_step"])
     assert results[0] == results[1]
     assert costs[1] > costs[0]
 
@@ -47,6 +49,25 @@ SETTINGS = {
 @pytest.mark.parametrize("setting", SETTINGS)
 def test_each_block_of_a_transformer(gimlet, setting):
     assert_recomputed_alike(gimlet, SETTINGS[setting], SETTINGS[setting] + " transformer.recompute = true")
+
+
+@needs_mpi
+@pytest.mark.parametrize(
+    ("ranks", "mesh"),
+    [
+        (3, ""),
+        (2, "mesh.model = 2"),
+        (4, "mesh.model, standard_rules.activation_dims, standard_rules.parameter_dims = 2, 2, 2"),
+    ],
+)
+def test_on_a_mesh(gimlet, ranks, mesh):
+    assert_recomputed_alike(gimlet, mesh, mesh + " transformer.recompute = true", ranks)
+
+
+def test_split_weights_are_not_kept_whole(gimlet):
+    words = ("plan", "lm.lua", "LAYERS=24", "language_model.width=256", "standard_rules.parameter_dims=2", "--ranks=4")
+    plain, recomputed = (gimlet.json(*words, f"transformer.recompute={on}")["memory_bytes"] for on in ("false", "true"))
+    assert recomputed["activations"] < 1.2 * plain["activations"]
 
 
 def test_it_may_be_turned_on_when_a_run_resumes(gimlet):
