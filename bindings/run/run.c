@@ -16,6 +16,7 @@
 #include "bindings/run/setup.h"
 #include "bindings/run/stored.h"
 #include "bindings/run/tensorboard.h"
+#include "bindings/run/trace_file.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "core/base/version.h"
@@ -273,6 +274,13 @@ static gm_status log_metrics(void *context, const char *split, const gm_record *
     return gm_tensorboard_append(&r->board, split, record, err);
 }
 
+static gm_status write_trace(void *context, const gm_timeline *timeline, gm_error *err) {
+    const run *r = context;
+    if (timeline->intervals.count) return gm_write_trace(timeline, r->world, r->folder.path, r->request->listener, err);
+    gm_tell(r->request->listener, GM_WARNING, "the run ended before the steps that train.trace would have traced");
+    return GM_OK;
+}
+
 static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(&((run *)context)->folder, err); }
 
 static gm_status prune(void *context, gm_error *err) {
@@ -342,7 +350,7 @@ static gm_status train(run *r, gm_error *err) {
     t->learner = r->setup.learner;
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
-    t->recorder = (gm_recorder){r, log_metrics, save};
+    t->recorder = (gm_recorder){r, log_metrics, save, write_trace};
     int64_t first_step = r->saved_step;
     const gm_object *trainer = t->train->trainer;
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
@@ -406,6 +414,7 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     result->eval_step = r.training.progress.eval.step;
     if (r.folder.path) snprintf(result->folder, sizeof result->folder, "%s", r.folder.path);
     gm_progress_free(&r.training.progress);
+    gm_pool_free(&r.training.timeline.pool);
     gm_setup_close(&r.setup);
     json_decref(r.sources);
     json_decref(r.data_files);

@@ -10,8 +10,12 @@ static void push_scope(gm_graph *g, const char *scope) {
     if (!scope || !GM_PUSH(&g->pool, &g->scopes, scope)) gm_graph_out_of_memory(g);
 }
 
+static const char *inner_scope(const gm_graph *g, gm_pool *pool, const char *name) {
+    return gm_pool_format(pool, "%s%s%s", current_scope(g), name ? name : "", name ? "/" : "");
+}
+
 void gm_enter(gm_graph *g, const char *name) {
-    if (g->status == GM_OK) push_scope(g, gm_pool_format(&g->pool, "%s%s/", current_scope(g), name));
+    if (g->status == GM_OK) push_scope(g, inner_scope(g, &g->pool, name));
 }
 
 void gm_enter_shared(gm_graph *g, const char *name, const void *owner) {
@@ -22,7 +26,7 @@ void gm_enter_shared(gm_graph *g, const char *name, const void *owner) {
         push_scope(g, variables->shared_scopes.items[i].scope);
         return;
     }
-    gm_shared_scope first = {owner, gm_pool_format(&variables->pool, "%s%s/", current_scope(g), name)};
+    gm_shared_scope first = {owner, inner_scope(g, &variables->pool, name)};
     push_scope(g, first.scope && GM_PUSH(&variables->pool, &variables->shared_scopes, first) ? first.scope : NULL);
 }
 

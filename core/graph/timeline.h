@@ -9,7 +9,7 @@ typedef struct {
     double start, end;   /* By gm_seconds. */
 } gm_interval;
 
-typedef struct {
+typedef struct gm_timeline {
     gm_pool pool;
     GM_ARRAY(gm_interval) intervals;
     int64_t step;

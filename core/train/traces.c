@@ -228,6 +228,7 @@ void gm_trace_accumulation(const void *context, gm_graph *g, const gm_val *input
 
 void gm_trace_accumulated_update(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_recipe *recipe = context;
+    g->mark.phase = GM_PHASE_UPDATE;
     trained t = list_trained(recipe, g);
     for (size_t i = 0; i < t.count; i++) t.gradients[i].values = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
     trace_update(recipe, g, t, buffer(g, "count", 0, GM_SCALAR(GM_F32)), inputs);

@@ -1,6 +1,7 @@
 /* A trainer is the training loop. It knows files and terminals only through the two interfaces here. */
 #pragma once
 
+#include "core/graph/timeline.h"
 #include "core/train/progress.h"
 #include "core/train/step_times.h"
 
@@ -11,6 +12,8 @@ typedef struct {
     gm_status (*log)(void *context, const char *split, const gm_record *record, gm_error *err);
     /* Saves the learner's state with the progress. What was logged before is then safe too. */
     gm_status (*save)(void *context, const gm_progress *progress, gm_error *err);
+    /* With train.trace, once in each start. The timeline is empty if the run ended too soon. */
+    gm_status (*trace)(void *context, const gm_timeline *timeline, gm_error *err);
 } gm_recorder;
 
 typedef enum {
@@ -43,6 +46,8 @@ typedef struct {
     /* The trainer updates these. */
     gm_progress progress;
     gm_step_times times;
+    gm_range traced;      /* The steps of a trace that is yet to be recorded. */
+    gm_timeline timeline; /* Whoever made the training frees its pool. */
     gm_outcome outcome;
     bool stop_agreed;    /* Some rank's observer wants to stop, and all know. */
     gm_label divergence; /* For GM_DIVERGED: what was not finite. */

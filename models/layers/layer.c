@@ -46,8 +46,9 @@ gm_val gm_linear_with(gm_graph *g, const char *name, gm_val x, gm_axis features,
     gm_enter(g, name);
     gm_val weight = gm_declare(g, "weight", GM_TYPE(GM_F32, from, features), init);
     gm_val offset = options.bias ? gm_declare(g, "bias", GM_TYPE(GM_F32, features), bias_init) : GM_ABSENT;
+    x = gm_dense(g, x, weight, offset);
     gm_leave(g);
-    return gm_dense(g, x, weight, offset);
+    return x;
 }
 
 gm_val gm_linear(gm_graph *g, const char *name, gm_val x, gm_axis features, bool bias) {

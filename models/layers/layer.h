@@ -11,7 +11,7 @@ typedef struct {
 
 /* Enters the scope `name`, or for a shared object that of its first use. */
 void gm_enter_object(gm_graph *g, const char *name, const gm_object *object);
-/* Applies a layer within the scope `name`. An empty slot gives x. */
+/* Applies a layer within the scope `name`, or with NULL in the present one. An empty slot gives x. */
 gm_val gm_apply(gm_graph *g, const char *name, const gm_object *layer, gm_val x);
 
 typedef struct {
@@ -35,4 +35,4 @@ gm_axis gm_next_features(const gm_graph *g, gm_val x, int64_t size);
 gm_val gm_flatten(gm_graph *g, gm_val x, int kept);
 
 extern const gm_component gm_mlp, gm_feed_forward, gm_attention, gm_layer_norm, gm_rms_norm, gm_block, gm_transformer;
-extern const gm_component gm_sequential, gm_vision_transformer, gm_matrix_square;
+extern const gm_component gm_sequential, gm_vision_transformer, gm_matrix_square, gm_recomputed_layer;
