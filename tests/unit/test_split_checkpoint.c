@@ -121,7 +121,8 @@ static void run_on_mesh(int rows, int columns, bool filled, gm_status (*work)(ra
         *r = (rank){{.rank = i, .size = count, .all_gather = all_gather, .broadcast = broadcast, .gather = gather},
                     .at = {i / columns, i % columns}};
         assert_ok(gm_cpu_open(1, &r->device, &r->error), &r->error);
-        for (int kind = 0; kind < TENSORS; kind++) r->tensors[kind] = make_part(r, (int[]){rows, columns}, kind, filled);
+        for (int kind = 0; kind < TENSORS; kind++)
+            r->tensors[kind] = make_part(r, (int[]){rows, columns}, kind, filled);
     }
     for (int i = 0; i < count; i++) assert_int_equal(pthread_create(&threads[i], NULL, run_rank, &ranks[i]), 0);
     for (int i = 0; i < count; i++) pthread_join(threads[i], NULL);
