@@ -99,6 +99,15 @@ def assert_same_run(run, unbroken):
     assert Path(run, "metrics.jsonl").read_text() == Path(unbroken, "metrics.jsonl").read_text()
 
 
+def crc32c(data):
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = (crc >> 1) ^ (0x82F63B78 * (crc & 1))
+    return crc ^ 0xFFFFFFFF
+
+
 def flip_bit(path, name):
     """Flips a bit of an array in place."""
     with h5py.File(path) as file:

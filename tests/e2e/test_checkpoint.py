@@ -13,20 +13,12 @@ from runs import (
     TEXT,
     arrays,
     checkpoints,
+    crc32c,
     flip_bit,
     metrics,
     snapshot,
     write_idx,
 )
-
-
-def crc32c(data):
-    crc = 0xFFFFFFFF
-    for byte in data:
-        crc ^= byte
-        for _ in range(8):
-            crc = (crc >> 1) ^ (0x82F63B78 * (crc & 1))
-    return crc ^ 0xFFFFFFFF
 
 
 @pytest.fixture

@@ -1,11 +1,13 @@
 """The commands on many ranks: agreeing, failing, stopping and resuming."""
 
 import json
+import math
 import os
 import signal
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 from conftest import BINARY
 from native import build_plugin
@@ -18,6 +20,7 @@ from runs import (
     assert_same_run,
     bits,
     checkpoints,
+    crc32c,
     flip_bit,
     metrics,
     record,
@@ -70,9 +73,9 @@ GIMLET_PLUGIN("probe", g) {
 }
 """
 PROBED = """
-BAD, DELAY = -1, 0
+BAD = -1
 train.model = classifier { body = mlp { hidden = { 4 } } }
-train.data = probe { examples = 100, bad = BAD, delay = DELAY } | batch { size = 5 }
+train.data = probe { examples = 100, bad = BAD } | batch { size = 5 }
 train.eval_data = probe { examples = 8 } | batch { size = 6 } | prefetch {}
 train.steps, train.threads, train.log_every, train.checkpoint_every = 4, 1, 1, 2
 """
@@ -235,16 +238,21 @@ def test_a_full_disk_at_a_save_fails_the_run(gimlet, run):
     assert [path.name for path in (run / "checkpoints").iterdir()] == ["step-00000001.h5"]
 
 
-def test_weights_that_are_not_finite_on_one_rank_are_never_saved(gimlet, run):
-    gimlet.write(
-        "spoil.lua",
-        """define.optimizer "spoil" { update = function() end }""",
-    )
+def test_state_that_is_not_finite_on_one_rank_is_never_saved(gimlet, run):
+    gimlet("train", "c.lua", "-o", "run", "--stop-at", 1)
+    with h5py.File(checkpoints(run)[0], "r+") as file:
+        average = file["average/body/1/weight"]  # The training loss never sees it, and its last column is rank 1's.
+        average[-1, -1] = math.inf
+        average.attrs.modify("crc32c", crc32c(average[...].tobytes()))
+    done = mpirun(gimlet, 2, "train", "c.lua", "mesh.model=2", "-o", "run", status=1, timeout=60)
+    assert "diverged at step 4: the weights or the optimizer's state are no longer finite" in the_error(done)
+    assert (record(run)["status"], saved_steps(run)) == ("diverged", [1])
 
 
 def test_slow_loading_on_one_rank_is_no_timeout(gimlet, probed):
-    gimlet(*probed, "DELAY=3", "train.steps=1")
-    assert "step 1 " in mpirun(gimlet, 2, "eval", "run", *probed[2:4], "probe.delay=3", "mesh.timeout=2").stdout
+    gimlet(*probed, "train.steps=1")
+    slow = ("train.eval_data.probe.delay=3", "mesh.timeout=2")
+    assert mpirun(gimlet, 2, "eval", "run", *probed[2:4], *slow).stdout.startswith("step 1 ")
 
 
 # Stopping.
@@ -343,8 +351,8 @@ def test_trials_and_scripts_start_their_own_ranks(gimlet):
     gimlet("sweep", "w.lua", "train.num_devices=1,2", "-j", 2, "-o", "out")
     summaries = [record(path.parent)["summary"] for path in gimlet.folder.glob("out/*/run.json")]
     assert sorted((summary["ranks"], summary["parameters"]) for summary in summaries) == [(1, 43), (2, 83)]
-    gimlet("sweep", "w.lua", "LR=0.1,", "--launcher", "mpirun -n 2", "-o", "launched")
-    assert [record(path.parent)["summary"]["ranks"] for path in gimlet.folder.glob("launched/*/run.json")] == [2]
+    gimlet("sweep", "w.lua", "LR=0.1,0.2", "--launcher", "mpirun -n 2", "-o", "launched")
+    assert [record(path.parent)["summary"]["ranks"] for path in gimlet.folder.glob("launched/*/run.json")] == [2, 2]
     gimlet.write("s.lua", 'return gimlet.train { configs = { "c.lua" }, overrides = { "train.num_devices=2" } }.ranks')
     assert json.loads(gimlet("run", "--json", "s.lua").stdout) == 2
 
