@@ -1,7 +1,7 @@
 # These see only the public headers. The examples are here for the warnings and the linters; a test builds them again
 # against the installed package.
 set_directory_properties(PROPERTIES INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/bindings/c/include)
-foreach(source twins.c ${PROJECT_SOURCE_DIR}/examples/plugin/spirals.c)
+foreach(source tap.c twins.c ${PROJECT_SOURCE_DIR}/examples/plugin/spirals.c)
   get_filename_component(name ${source} NAME_WE)
   add_library(${name} MODULE ${source})
   target_link_libraries(${name} PRIVATE m)
