@@ -118,6 +118,8 @@ static gm_status make_plan(gm_arguments *args, const gm_object *train, gm_setup 
     if (!p->ranks.topology.ranks)
         GM_TRY(gm_topology_of_hosts(&args->pool, (int)self->num_devices, NULL, &p->ranks.topology, err));
     GM_TRY(gm_plan_mesh(args, self->mesh, &listener, &p->ranks, err));
+    if (p->ranks.mesh && !p->ranks.mesh->shares && ((const gm_mesh_config *)self->mesh->self)->measure_shares)
+        gm_tell(&listener, GM_NOTE, "shares are measured only when training starts, so this plan has equal ones");
     GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh}, &listener, setup, err));
     p->state = gm_learner_state(setup->learner);
     p->batch_size = gm_stream_spec(setup->data)->batch_size;
@@ -137,25 +139,14 @@ static gm_status read_flags(gm_arguments *args, plan *p, gm_error *err) {
     return gm_fail(err, GM_E_CONFIG, "--device-memory is '%s', but must be a number of GiB above 0", text);
 }
 
-/* Without a flag, WORLD_SIZE is what train.num_devices turns out to be. */
-static int load(gm_arguments *args, int ranks, gm_experiment **experiment) {
-    gm_experiment_request request = {.files = args->operands, .overrides = args->overrides, .world_size = ranks};
-    int exit_status = gm_load_or_report(args, request, experiment);
-    if (exit_status != GM_EXIT_OK || ranks) return exit_status;
-    request.world_size = ((const gm_train *)gm_experiment_train(*experiment)->self)->num_devices;
-    if (request.world_size == 1) return GM_EXIT_OK;
-    gm_experiment_free(*experiment);
-    request.listener = &(gm_listener){0};
-    return gm_load_or_report(args, request, experiment);
-}
-
 static int run(gm_arguments *args) {
     plan p = {0};
     gm_error err;
     gm_status status = read_flags(args, &p, &err);
     if (status != GM_OK) return gm_report_failure(args, status, err.text);
     gm_experiment *experiment;
-    int exit_status = load(args, p.ranks.topology.ranks, &experiment);
+    gm_experiment_request request = {.files = args->operands, .overrides = args->overrides, .world_size = p.ranks.topology.ranks};
+    int exit_status = gm_load_or_report(args, request, &experiment);
     if (exit_status != GM_EXIT_OK) return exit_status;
     gm_setup setup = {0};
     status = make_plan(args, gm_experiment_train(experiment), &setup, &p, &err);

@@ -14,6 +14,7 @@
 #include "bindings/run/metrics_log.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/setup.h"
+#include "bindings/run/shares.h"
 #include "bindings/run/stored.h"
 #include "bindings/run/tensorboard.h"
 #include "bindings/run/trace_file.h"
@@ -23,7 +24,8 @@
 #include "core/parallel/agreement.h"
 
 typedef struct {
-    const gm_run_request *request;
+    gm_run_request *request;
+    gm_experiment *measured; /* If there is one, it has taken the place of the request's experiment. */
     const gm_object *train;
     gm_world *world;
     gm_pool pool;
@@ -81,6 +83,15 @@ static void explain_world_size(const run *r, gm_error *err) {
                  err->text, before, now, r->folder.config);
 }
 
+static gm_status settle_shares(run *r, gm_error *err) {
+    GM_TRY(gm_settle_shares(r->world, r->request->experiment, r->earlier, r->request->listener, &r->measured, err));
+    if (!r->measured) return GM_OK;
+    r->request->experiment = r->measured;
+    r->train = gm_experiment_train(r->measured);
+    r->training.train = r->train->self;
+    return GM_OK;
+}
+
 static gm_status read_folder(run *r, gm_error *err) {
     const gm_run_request *request = r->request;
     GM_TRY(on_rank_0(r, open_folder, err));
@@ -91,8 +102,8 @@ static gm_status read_folder(run *r, gm_error *err) {
         GM_TRY(gm_context(err, gm_progress_from_json(header->state, &r->training.progress, err), "'%s'",
                           gm_checkpoint_path(r->checkpoint)));
     }
-    if (!has_folder(r)) return GM_OK;
-    GM_TRY(load_earlier_config(r, err));
+    if (has_folder(r)) GM_TRY(load_earlier_config(r, err));
+    GM_TRY(settle_shares(r, err));
     if (r->earlier) GM_TRY(gm_compare_experiments(&r->pool, r->earlier, request->experiment, &r->changes, err));
     gm_status status = request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
     if (status != GM_OK && r->checkpoint) explain_world_size(r, err);
@@ -400,10 +411,9 @@ static gm_status carry_out(run *r, gm_run_result *result, gm_error *err) {
 
 gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result, gm_error *err) {
     *result = (gm_run_result){0};
-    run r = {.request = request,
-             .train = gm_experiment_train(request->experiment),
-             .world = request->world,
-             .folder.log = -1};
+    gm_run_request own = *request;
+    run r = {
+        .request = &own, .train = gm_experiment_train(request->experiment), .world = request->world, .folder.log = -1};
     r.training.train = r.train->self;
     r.training.stop_at = request->stop_at;
     r.training.measures_at_stop = request->measures_at_stop;
@@ -420,6 +430,7 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     json_decref(r.data_files);
     gm_text_free(&r.config);
     gm_experiment_free(r.earlier);
+    gm_experiment_free(r.measured);
     gm_checkpoint_close(r.checkpoint);
     gm_tensorboard_close(&r.board);
     gm_folder_close(&r.folder);

@@ -16,6 +16,8 @@ static const gm_field mesh_fields[] = {
      .doc = "Which axes of tensors are split along data and model."},
     {GM_REALS(gm_mesh_config, shares), .range = "[1e-6, 1e12]",
      .doc = "For unequal devices, a weight for each place along data, by which batches are divided; empty: equally."},
+    {GM_BOOL(gm_mesh_config, measure_shares),
+     .doc = "Unless shares has a weight for each place, training first times the ranks and sets it."},
     {GM_REAL(gm_mesh_config, timeout), .def.r = 600, .range = "[0, 1e9]",
      .doc = "Seconds that a rank waits for the others before the job fails; 0: for ever."},
     {0},
@@ -48,14 +50,15 @@ static gm_status lay_out(gm_pool *pool, const gm_mesh_config *config, const gm_t
     return gm_lay_out_mesh(pool, topology, submesh, config->tile_by_host, mesh, err);
 }
 
-static gm_status set_shares(gm_pool *pool, gm_reals weights, gm_mesh *mesh, gm_error *err) {
-    if (!weights.count) return GM_OK;
-    if (weights.count != (size_t)mesh->sizes[GM_MESH_DATA])
-        return gm_fail(err, GM_E_CONFIG, "it needs one weight for each of the %d places along data, but has %zu",
-                       mesh->sizes[GM_MESH_DATA], weights.count);
+static gm_status set_shares(gm_pool *pool, const gm_mesh_config *config, gm_mesh *mesh, gm_error *err) {
+    gm_reals weights = config->shares;
+    if (!weights.count && !config->measure_shares) return GM_OK;
     gm_ruling batch = {.name = "batch"};
     gm_apply_rules(mesh->rules, &batch, 1);
     if (batch.axis != GM_MESH_DATA) return gm_fail(err, GM_E_CONFIG, "the rules do not split the batch along data");
+    if (weights.count != (size_t)mesh->sizes[GM_MESH_DATA])
+        return config->measure_shares ? GM_OK : gm_fail(err, GM_E_CONFIG, "it needs one weight for each of the %d places along data, but has %zu",
+                       mesh->sizes[GM_MESH_DATA], weights.count);
     double total = 0, *shares = GM_NEW(pool, double, weights.count);
     if (!shares) return gm_out_of_memory(err);
     for (size_t i = 0; i < weights.count; i++) total += weights.items[i];
@@ -69,7 +72,7 @@ gm_status gm_make_mesh_on(gm_pool *pool, const gm_object *object, const gm_topol
     const gm_mesh_config *config = object->self;
     *mesh = NULL;
     if (topology->ranks == 1) {
-        if (config->model > 1 || config->submesh.count || config->shares.count)
+        if (config->model > 1 || config->submesh.count || config->shares.count || config->measure_shares)
             gm_tell(listener, GM_NOTE, "there is one rank, so train.mesh has no effect");
         return GM_OK;
     }
@@ -86,7 +89,7 @@ gm_status gm_make_mesh_on(gm_pool *pool, const gm_object *object, const gm_topol
     gm_rule_list list;
     GM_TRY(gm_list_rules(pool, config->rules, &list, err));
     made->rules = list.rules;
-    GM_TRY(gm_blame(object, "shares", set_shares(pool, config->shares, made, err), err));
+    GM_TRY(gm_blame(object, config->measure_shares ? "measure_shares" : "shares", set_shares(pool, config, made, err), err));
     *mesh = made;
     return GM_OK;
 }

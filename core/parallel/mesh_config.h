@@ -10,6 +10,7 @@ typedef struct {
     bool tile_by_host;
     gm_object *rules;
     gm_reals shares;
+    bool measure_shares;
     double timeout;
 } gm_mesh_config;
 
