@@ -1,8 +1,11 @@
 """Adafactor against its definition, worked out here by NumPy in double precision."""
 
+import functools
+
 import numpy as np
 import pytest
-from runs import CLASSIFIER, arrays, assert_same_run, checkpoints
+from ranks import mpirun, needs_mpi
+from runs import CLASSIFIER, arrays, assert_same_run, checkpoints, metrics
 
 STEPS = 4
 
@@ -15,7 +18,7 @@ PARAMETERS = {
     "vector": ({"embed": 6}, "-"),
     "heads": ({"heads": 2, "embed": 4, "kv": 3}, "crc"),
     "stacked": ({"layers": 3, "embed": 2, "mlp": 4}, "brc"),
-    "experts": ({"embed": 4, "mlp": 2, "expert": 2}, "rcb"),
+    "experts": ({"kv": 3, "features": 4, "mlp": 2, "expert": 2}, "crcb"),
     "gains": ({"layers": 3, "embed": 4}, "b-"),
     "columns": ({"heads": 2, "kv": 3, "relpos_buckets": 2}, "---"),
 }
@@ -130,6 +133,16 @@ def test_updates_follow_the_definition(gimlet, name):
     assert_follows_definition(gimlet, PARAMETERS, SETTINGS[name])
 
 
+@needs_mpi
+@pytest.mark.parametrize(("name", "activation_dims"), [("momentum", 1), ("limited", 2), ("unfactored", 1)])
+def test_split_parameters_follow_the_definition(gimlet, name, activation_dims):
+    rules = f"standard_rules{{activation_dims={activation_dims},parameter_dims=2,additional={{'expert=data'}}}}"
+    overrides = ["mesh.model=2", f"mesh.rules={rules}"]
+    assert_follows_definition(
+        gimlet, PARAMETERS, SETTINGS[name], *overrides, train=functools.partial(mpirun, gimlet, 4)
+    )
+
+
 @pytest.mark.parametrize("clip_norm", [2, 5])
 def test_the_lower_of_two_norm_limits_holds(gimlet, clip_norm):
     assert_follows_definition(gimlet, PARAMETERS, SETTINGS["limited"], clip_norm=clip_norm)
@@ -157,6 +170,43 @@ def test_a_step_offset_cannot_reach_the_step(gimlet):
     write_bowls(gimlet, {"p": PARAMETERS["vector"]})
     message = gimlet.error("train", "a.lua", "adafactor.step_offset=1", status=1)
     assert "train.optimizer.step_offset: it must be below the step, which is 1" in message
+
+
+def test_a_group_limits_only_its_own_gradients(gimlet):
+    write_bowls(gimlet, {"a": PARAMETERS["vector"], "b": PARAMETERS["vector"]})
+    group = "group { match = { 'b' }, optimizer = adafactor { lr = 0.2, global_norm_clip_threshold = 0.01 } }"
+    gimlet.write("group.lua", f"train.optimizer_groups = {{ {group} }}")
+    gimlet("train", "a.lua", "group.lua", "train.steps=1", "-o", "run")
+    state = arrays(checkpoints(gimlet.folder / "run")[-1])
+    assert state["optimizer/b/w/v"].sum() == pytest.approx(0.01**2, rel=1e-5) and state["optimizer/a/w/v"].sum() > 0.1
+
+
+@pytest.mark.parametrize(
+    ("model", "data"),
+    [
+        ("classifier { body = mlp { hidden = { 16, 16 } } }", "shape = { 6 }, classes = 3"),
+        (
+            "classifier { body = sequential { layers = { conv { channels = 8 }, conv { channels = 8 } } } }",
+            "shape = { 6, 6, 3 }, classes = 3",
+        ),
+        (
+            "classifier { body = vision_transformer { patches = patch_embedding { size = 2, width = 8 },"
+            " body = transformer { layers = 1 } } }",
+            "shape = { 6, 6, 3 }, classes = 3",
+        ),
+        ("language_model { width = 8, body = transformer { layers = 1 } }", "shape = { 6 }, vocabulary_size = 9"),
+    ],
+)
+def test_built_in_models_have_all_their_roles_and_learn(gimlet, model, data):
+    gimlet.write(
+        "a.lua",
+        f"""train.model, train.data = {model}, synthetic {{ {data}, examples = 8 }} | batch {{ size = 8 }}
+        train.optimizer = adafactor {{ lr = 0.03, min_dim_size_to_factor = 4, epsilon2 = 0.1 }}
+        train.steps, train.log_every, train.threads = 40, 1, 1""",
+    )
+    gimlet("train", "a.lua", "-o", "run")
+    log = metrics(gimlet.folder / "run")
+    assert log[-1]["loss"] < 0.8 * log[0]["loss"]
 
 
 def test_it_resumes_to_the_same_bits(gimlet):
