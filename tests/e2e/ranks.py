@@ -11,11 +11,18 @@ from conftest import BINARY, ROOT
 needs_mpi = pytest.mark.skipif(
     not (shutil.which("mpirun") and (BINARY.parent / "libgimlet-mpi.so").exists()), reason="built without MPI"
 )
+EMULATOR = BINARY.parent / "tests/emulator"
+needs_nccl = pytest.mark.skipif(not (EMULATOR / "libnccl.so.2").exists(), reason="built without CUDA or NCCL")
 
 # In the environment, so that it also reaches an mpirun that gimlet starts.
 MPI_ENV = dict(
     line.split("=", 1) for line in (ROOT / "tests/parallel/mpi.env").read_text().splitlines() if line[:1].isupper()
 ) | {"LSAN_OPTIONS": f"suppressions={ROOT}/tests/parallel/mpi_leaks.txt:print_suppressions=0"}
+
+
+def emulated_gpus(count):
+    """The environment of a machine with so many."""
+    return {"LD_LIBRARY_PATH": str(EMULATOR), "CUDA_VISIBLE_DEVICES": ",".join(map(str, range(count)))}
 
 
 @contextmanager
@@ -27,7 +34,7 @@ def launched(gimlet, count, *args, program=BINARY, flags=(), env=None, **options
     options = {"cwd": gimlet.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     # Jobs that share a folder for their session files race to make and remove it. Sockets need its name short.
     with tempfile.TemporaryDirectory(prefix="mpi", ignore_cleanup_errors=True) as session:
-        own = {"OMPI_MCA_orte_tmpdir_base": session, "OMPI_MCA_btl_vader_backing_directory": session}
+        own = {"TMPDIR": session, "OMPI_MCA_btl_vader_backing_directory": session}
         command = [str(word) for word in ("mpirun", *flags, "-n", count, program, *args)]
         env = {**gimlet.env, **MPI_ENV, **own, **(env or {})}
         with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, text=True, **options) as process:

@@ -114,6 +114,7 @@ cudaError_t cudaMemGetInfo(size_t *free, size_t *total) {
 
 cudaError_t cudaMalloc(void **devPtr, size_t size) {
     forbid_in_capture("cudaMalloc");
+    forbid_behind_peers("cudaMalloc");
     if (size > free_bytes()) return last_error = cudaErrorMemoryAllocation;
     watch_faults();
     size_t padded = round_up(size, alignment),
@@ -135,6 +136,7 @@ cudaError_t cudaMalloc(void **devPtr, size_t size) {
  * use faults. */
 cudaError_t cudaFree(void *devPtr) {
     forbid_in_capture("cudaFree");
+    forbid_behind_peers("cudaFree");
     auto found = allocations.find((const char *)devPtr);
     if (found == allocations.end()) die("cudaFree of %p, which is no allocation", devPtr);
     (void)!mmap(found->second.pages, found->second.page_bytes, PROT_NONE,
@@ -145,6 +147,7 @@ cudaError_t cudaFree(void *devPtr) {
 
 cudaError_t cudaMallocHost(void **ptr, size_t size) {
     forbid_in_capture("cudaMallocHost");
+    forbid_behind_peers("cudaMallocHost");
     *ptr = malloc(size);
     if (!*ptr) return cudaErrorMemoryAllocation;
     pinned[(const char *)*ptr] = size;
@@ -152,6 +155,7 @@ cudaError_t cudaMallocHost(void **ptr, size_t size) {
 }
 
 cudaError_t cudaFreeHost(void *ptr) {
+    forbid_behind_peers("cudaFreeHost");
     if (!pinned.erase((const char *)ptr)) die("cudaFreeHost of %p, which is no allocation", ptr);
     free(ptr);
     return cudaSuccess;

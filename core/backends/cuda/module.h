@@ -5,6 +5,8 @@
 
 /* Opens the first visible GPU. On failure, `err` says why there is no usable one. */
 gm_status gm_cuda_open(gm_device **device, gm_error *err);
+/* Opens the GPU for that rank, among those of its host. */
+gm_status gm_cuda_open_for(int local_rank, gm_device **device, gm_error *err);
 
 /* The module's one export. It refuses a gimlet of another version, whose structs may differ. */
-typedef gm_status gm_cuda_entry(const char *version, gm_device **device, gm_error *err);
+typedef gm_status gm_cuda_entry(const char *version, int local_rank, gm_device **device, gm_error *err);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/backends/cuda/peers.cuh"
+
 bool gm_check(gm_queue *queue, cudaError_t result, const char *call) {
     if (result != cudaSuccess && queue->status == GM_OK)
         queue->status = gm_fail(&queue->error, GM_E_DEVICE, "%s: %s", call, cudaGetErrorString(result));
@@ -11,6 +13,14 @@ bool gm_check(gm_queue *queue, cudaError_t result, const char *call) {
 bool gm_check(gm_queue *queue, cublasStatus_t result, const char *call) {
     if (result != CUBLAS_STATUS_SUCCESS && queue->status == GM_OK)
         queue->status = gm_fail(&queue->error, GM_E_DEVICE, "%s: %s", call, cublasGetStatusString(result));
+    return queue->status == GM_OK;
+}
+
+bool gm_await(gm_queue *queue, cudaEvent_t event) {
+    if (!queue->peers)
+        return event ? GM_CUDA(queue, cudaEventSynchronize, event)
+                     : GM_CUDA(queue, cudaStreamSynchronize, queue->stream);
+    if (queue->status == GM_OK) queue->peers->await(queue, event);
     return queue->status == GM_OK;
 }
 

@@ -13,6 +13,8 @@ extern "C" {
 typedef struct {
     cudaStream_t stream;
     cublasHandle_t blas;
+    struct gm_peers *peers; /* NULL on a single rank. */
+    bool is_capturing;
     gm_status status;
     gm_error error;
 } gm_queue;
@@ -23,6 +25,13 @@ bool gm_check(gm_queue *queue, cublasStatus_t result, const char *call);
 
 /* Makes a runtime or cuBLAS call, unless an earlier one has failed. */
 #define GM_CUDA(queue, function, ...) ((queue)->status == GM_OK && gm_check(queue, function(__VA_ARGS__), #function))
+
+/* Waits for the event or, if that is NULL, the stream; not after a failure. */
+bool gm_await(gm_queue *queue, cudaEvent_t event);
+/* Comes before calls that may block until the GPU is idle, such as those that allocate. */
+static inline bool gm_await_peers(gm_queue *queue) {
+    return queue->peers ? gm_await(queue, NULL) : queue->status == GM_OK;
+}
 
 /* The tests' emulator has its own. */
 #ifndef GM_START_KERNEL

@@ -15,7 +15,7 @@ static void hand_over(gm_transfer_slot *slot) {
 /* Buffers have one of two sizes, so that they stop growing early: allocating makes the host wait for the GPU. */
 static bool fit_pinned(gm_queue *queue, gm_transfer_slot *slot, size_t bytes) {
     if (bytes <= slot->pinned_bytes) return true;
-    if (slot->pinned && !GM_CUDA(queue, cudaFreeHost, slot->pinned)) return false;
+    if (!gm_await_peers(queue) || (slot->pinned && !GM_CUDA(queue, cudaFreeHost, slot->pinned))) return false;
     slot->pinned = NULL;
     slot->pinned_bytes = bytes <= least_staged ? least_staged : largest_piece;
     return GM_CUDA(queue, cudaMallocHost, (void **)&slot->pinned, slot->pinned_bytes);
@@ -26,7 +26,7 @@ static gm_transfer_slot *take_slot(gm_transfers *transfers, gm_queue *queue, siz
     gm_transfer_slot *slot = &transfers->slots[transfers->next];
     transfers->next = (transfers->next + 1) % GM_TRANSFER_SLOTS;
     if (!slot->done) GM_CUDA(queue, cudaEventCreateWithFlags, &slot->done, cudaEventDisableTiming);
-    if (slot->busy && GM_CUDA(queue, cudaEventSynchronize, slot->done)) hand_over(slot);
+    if (slot->busy && gm_await(queue, slot->done)) hand_over(slot);
     if (queue->status != GM_OK || !fit_pinned(queue, slot, bytes)) return NULL;
     slot->busy = true;
     slot->bytes = bytes;
@@ -37,7 +37,7 @@ static gm_transfer_slot *take_slot(gm_transfers *transfers, gm_queue *queue, siz
 static void upload_staged(gm_transfers *transfers, gm_queue *queue, gm_transfer_slot *slot, void *to) {
     if (!transfers->stream) GM_CUDA(queue, cudaStreamCreateWithFlags, &transfers->stream, cudaStreamNonBlocking);
     if (!slot->arrived) GM_CUDA(queue, cudaEventCreateWithFlags, &slot->arrived, cudaEventDisableTiming);
-    if (!slot->staged) GM_CUDA(queue, cudaMalloc, (void **)&slot->staged, largest_piece);
+    if (!slot->staged && gm_await_peers(queue)) GM_CUDA(queue, cudaMalloc, (void **)&slot->staged, largest_piece);
     GM_CUDA(queue, cudaMemcpyAsync, slot->staged, slot->pinned, slot->bytes, cudaMemcpyHostToDevice, transfers->stream);
     GM_CUDA(queue, cudaEventRecord, slot->arrived, transfers->stream);
     GM_CUDA(queue, cudaStreamWaitEvent, queue->stream, slot->arrived, 0);
@@ -71,7 +71,7 @@ void gm_download(gm_transfers *transfers, gm_queue *queue, void *host, const voi
 }
 
 void gm_wait(gm_transfers *transfers, gm_queue *queue) {
-    if (!GM_CUDA(queue, cudaStreamSynchronize, queue->stream)) return;
+    if (!gm_await(queue, NULL)) return;
     for (int i = 0; i < GM_TRANSFER_SLOTS; i++) hand_over(&transfers->slots[(transfers->next + i) % GM_TRANSFER_SLOTS]);
     transfers->next = 0; /* Who waits often then keeps to a few slots. */
 }
