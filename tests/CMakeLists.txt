@@ -41,12 +41,9 @@ if(GIMLET_CUDA_SOURCES)
 endif()
 
 # tests/e2e/test_transport.py runs this under mpirun.
-if(TARGET gimlet-mpi)
-  file(GLOB transport_tests CONFIGURE_DEPENDS parallel/*.c)
-  add_executable(test_transport ${transport_tests})
-  target_link_libraries(test_transport PRIVATE gimlet_test_support)
-  set_target_properties(test_transport PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
-  add_dependencies(test_transport gimlet-mpi)
-endif()
+file(GLOB transport_tests CONFIGURE_DEPENDS parallel/*.c)
+add_executable(test_transport ${transport_tests})
+target_link_libraries(test_transport PRIVATE gimlet_test_support)
+set_target_properties(test_transport PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}) # For the modules.
 
 add_subdirectory(native)

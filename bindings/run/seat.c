@@ -9,14 +9,19 @@
 #include "core/parallel/mesh_config.h"
 
 /* A launcher binds a rank to cores of its own, or to a socket, or not at all. Ranks that share cores divide them. */
-static gm_status share_cores(gm_pool *pool, gm_world *world, int *threads, gm_error *err) {
+static gm_status share_cores(gm_pool *pool, gm_seat *seat, gm_error *err) {
+    gm_world *world = seat->world;
     int mine = gm_first_usable_core(), *firsts = GM_NEW(pool, int, (size_t)world->size), sharers = 1;
     if (!firsts) return gm_out_of_memory(err);
     GM_TRY(gm_vote(world, NULL, err));
     GM_TRY(world->all_gather(world, &mine, sizeof mine, firsts, err));
     for (int i = 0; i < world->size; i++)
         sharers += i != world->rank && world->hosts[i] == world->hosts[world->rank] && firsts[i] == mine;
-    *threads = getenv("OMP_NUM_THREADS") ? 0 : GM_MAX(1, gm_usable_cores() / sharers);
+    if (getenv("OMP_NUM_THREADS")) return GM_OK;
+    seat->threads = GM_MAX(1, gm_usable_cores() / sharers);
+    /* srun binds to what was asked for, but mpirun by default to less than it has. */
+    if (getenv("OMPI_COMM_WORLD_SIZE"))
+        seat->idle_cores = gm_cores_of_parent() - gm_usable_cores() * world->local_size / sharers;
     return GM_OK;
 }
 
@@ -25,8 +30,8 @@ gm_status gm_take_seat(gm_pool *pool, const gm_train *train, gm_world *world, co
     gm_mesh *mesh;
     GM_TRY(gm_make_mesh(pool, train->mesh, gm_rank_count(world), world ? world->hosts : NULL, world ? world->rank : 0,
                         listener, &mesh, err));
-    *seat = (gm_seat){.world = world, .mesh = mesh};
-    return world ? share_cores(pool, world, &seat->threads, err) : GM_OK;
+    *seat = (gm_seat){.world = world, .mesh = mesh, .listener = listener};
+    return world ? share_cores(pool, seat, err) : GM_OK;
 }
 
 /* Each rank alone would see all of its host's memory as free. */
@@ -44,6 +49,9 @@ gm_status gm_start_learner(const gm_train *train, gm_seat seat, gm_learner *lear
     gm_status fits = gm_learner_check_memory(learner, err);
     GM_TRY(gm_agree(seat.world, fits == GM_OK ? check_host_memory(seat.world, learner, err) : fits, err));
     GM_TRY(gm_agree(seat.world, gm_learner_allocate(learner, err), err));
+    if (seat.idle_cores > 0 && !train->threads && strcmp(gm_learner_device(learner), "cpu") == 0)
+        gm_tell(seat.listener, GM_NOTE, "mpirun's binding leaves %d of this host's cores idle; try `--bind-to none`",
+                seat.idle_cores);
     if (seat.world) seat.world->timeout = ((const gm_mesh_config *)train->mesh->self)->timeout;
     return gm_learner_connect(learner, err);
 }

@@ -9,7 +9,9 @@
 typedef struct {
     gm_world *world;
     const gm_mesh *mesh;
-    int threads; /* Its share of the cores, for train.threads = 0; 0: all. */
+    int threads;    /* Its share of the cores, for train.threads = 0; 0: all. */
+    int idle_cores; /* Those of its host that the launcher lets no rank use. */
+    const gm_listener *listener;
 } gm_seat;
 
 /* All ranks make each of these calls together. The mesh lives in the pool. */

@@ -49,12 +49,17 @@ static double group_limit(const char *mark, const char *mount, const char *name)
     }
 }
 
-int gm_usable_cores(void) {
+static int cores_of(pid_t process) {
     cpu_set_t allowed;
-    long cores = sched_getaffinity(0, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
+    long cores =
+        sched_getaffinity(process, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
     double quota = group_limit("0::", "/sys/fs/cgroup", "cpu.max");
     return (int)fmax(1, fmin((double)cores, floor(quota)));
 }
+
+int gm_usable_cores(void) { return cores_of(0); }
+
+int gm_cores_of_parent(void) { return cores_of(getppid()); }
 
 int gm_first_usable_core(void) {
     cpu_set_t allowed;

@@ -2,6 +2,7 @@
 #pragma once
 
 int gm_usable_cores(void);
+int gm_cores_of_parent(void);
 /* The number of the lowest core that it may run on. */
 int gm_first_usable_core(void);
 /* Bytes that can be taken without swapping or being killed. */

@@ -26,16 +26,17 @@ def emulated_gpus(count):
 
 
 @contextmanager
-def launched(gimlet, count, *args, program=BINARY, flags=(), env=None, **options):
+def launched(gimlet, count, *args, program=BINARY, prefix=(), flags=(), env=None, **options):
     """Gives the mpirun process of `gimlet ARGS` on `count` ranks, and ends it if it outlasts the block.
 
-    `flags` go to mpirun. Among the arguments, ":", "-n", N, BINARY starts further ranks with another command.
+    `prefix` goes before mpirun, and `flags` after it. Among the arguments, ":", "-n", N, BINARY starts further ranks
+    with another command.
     """
     options = {"cwd": gimlet.folder, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
     # Jobs that share a folder for their session files race to make and remove it. Sockets need its name short.
     with tempfile.TemporaryDirectory(prefix="mpi", ignore_cleanup_errors=True) as session:
         own = {"TMPDIR": session, "OMPI_MCA_btl_vader_backing_directory": session}
-        command = [str(word) for word in ("mpirun", *flags, "-n", count, program, *args)]
+        command = [str(word) for word in (*prefix, "mpirun", *flags, "-n", count, program, *args)]
         env = {**gimlet.env, **MPI_ENV, **own, **(env or {})}
         with subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, text=True, **options) as process:
             try:

@@ -1,5 +1,6 @@
 """Runs the cmocka program of tests/parallel on several ranks: over MPI, and over NCCL under the emulator."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -7,6 +8,7 @@ import subprocess
 import pytest
 from conftest import BINARY
 from ranks import emulated_gpus, mpirun, needs_mpi, needs_nccl
+from runs import CLASSIFIER
 
 pytestmark = needs_mpi
 PROGRAM = BINARY.parent / "tests/test_transport"
@@ -15,12 +17,12 @@ EMULATOR_FAULT = 70
 
 def passes(gimlet, count, *args, **options):
     """How many tests each rank has passed."""
-    output = mpirun(gimlet, count, *args, program=PROGRAM, **options).stdout
+    output = mpirun(gimlet, count, *args, program=PROGRAM, timeout=90, **options).stdout
     return output.count("OK ]") / count
 
 
 def failure(gimlet, count, name, status=3, **options):
-    result = mpirun(gimlet, count, name, program=PROGRAM, status=status, **options)
+    result = mpirun(gimlet, count, name, program=PROGRAM, status=status, timeout=90, **options)
     return result.stdout + result.stderr
 
 
@@ -69,6 +71,20 @@ def test_a_launch_without_the_module_is_refused(gimlet):
     gimlet.write("c.lua", "")
     result = mpirun(gimlet, 2, "train", "c.lua", program=alone, status=1)
     assert "2 processes were launched, but the MPI module cannot be loaded" in result.stderr
+
+
+def test_a_note_says_when_binding_leaves_cores_idle(gimlet):
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    if len(cores) < 2:
+        pytest.skip("it needs two cores")
+    gimlet.write("c.lua", CLASSIFIER)
+
+    def said(rank_cores):
+        args = ["-c", rank_cores, BINARY, "train", "c.lua", "train.threads=0"]
+        return mpirun(gimlet, 2, *args, program="taskset", prefix=["taskset", "-c", "{},{}".format(*cores)]).stderr
+
+    assert said(cores[0]).count("leaves 1 of this host's cores idle; try `--bind-to none`") == 1
+    assert "idle" not in said("{},{}".format(*cores))
 
 
 @needs_nccl

@@ -49,6 +49,34 @@ def unit_test(name):
     return output_of(BUILD / "tests" / name).splitlines()[-1]
 
 
+def gpu_count():
+    """For the checks that need several."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    count = len(card().splitlines() if visible is None else visible.split(","))
+    if count < 2:
+        raise SkippedError("there is only one GPU")
+    if not shutil.which("mpirun") or not (BUILD / "libgimlet-mpi.so").exists():
+        raise SkippedError("there is no mpirun, or gimlet was built without MPI")
+    return count
+
+
+def collectives():
+    count = gpu_count()
+    output_of("mpirun", "--allow-run-as-root", "--oversubscribe", "-n", str(count), BUILD / "tests/test_transport")
+    return f"on {count} GPUs"
+
+
+def mesh_follows_the_cpu(trainer, rows, columns):
+    mesh = [f"train.num_devices={rows * columns}", f"mesh.model={columns}", "standard_rules.parameter_dims=2"]
+    return models.compare(trainer.train("mesh", "cuda", *mesh), trainer.train("cpu", "cpu"), models.TOLERANCES["fp32"])
+
+
+def on_mesh(rows, columns):
+    if gpu_count() < rows * columns:
+        raise SkippedError("there are too few GPUs")
+    return on_model(mesh_follows_the_cpu, "language_model", rows, columns)
+
+
 def sanitized(tool):
     program = shutil.which("compute-sanitizer", path=f"{os.environ['PATH']}:/usr/local/cuda/bin")
     if not program:
@@ -90,6 +118,10 @@ def all_checks():
             functools.partial(on_model, models.resumes_to_the_same_bits, "language_model", precision),
         )
     yield "A run moves between devices", functools.partial(on_model, models.resumes_on_the_other_device, "classifier")
+    yield "NCCL on one GPU", functools.partial(unit_test, "test_transport")
+    yield "NCCL on all GPUs", collectives
+    for rows, columns in ((2, 1), (1, 2), (2, 2)):
+        yield f"A mesh of {rows} x {columns} follows the CPU", functools.partial(on_mesh, rows, columns)
     yield "The benchmark, in fp32", benchmark
     for tool in ("memcheck", "racecheck"):
         yield f"test_ops under compute-sanitizer's {tool}", functools.partial(sanitized, tool)
