@@ -2,6 +2,7 @@
 
 #include "models/decoding/decoder.h"
 #include "models/layers/images.h"
+#include "models/layers/router.h"
 #include "models/losses/loss.h"
 #include "models/models.h"
 
@@ -22,6 +23,8 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_block,
                                                    &gm_attention,
                                                    &gm_feed_forward,
+                                                   &gm_mixture_of_experts,
+                                                   &gm_router,
                                                    &gm_layer_norm,
                                                    &gm_rms_norm,
                                                    &gm_cross_entropy_loss,

@@ -129,12 +129,14 @@ static gm_status fetch(gm_engine *engine, const program *p, size_t result, void 
     return device->download(device, host, from, (size_t)gm_bytes(&p->results[result].type), err);
 }
 
-gm_status gm_engine_start(gm_engine *engine, gm_job job, float *scalars, gm_error *err) {
+gm_status gm_engine_start(gm_engine *engine, gm_job job, float *numbers, gm_error *err) {
     program *p;
     GM_TRY(start(engine, job, &p, err));
     for (size_t i = 0; i < p->plan.graph->results.count; i++) {
-        GM_TRY(gm_expect((gm_operand){.type = &p->results[i].type}, p->names[i], GM_SCALAR(GM_F32), err));
-        GM_TRY(fetch(engine, p, i, &scalars[i], err));
+        const gm_type *type = &p->results[i].type;
+        GM_TRY(gm_expect((gm_operand){.type = type}, p->names[i], gm_with_dtype(type, GM_F32), err));
+        GM_TRY(fetch(engine, p, i, numbers, err));
+        numbers += gm_elements(type);
     }
     return GM_OK;
 }

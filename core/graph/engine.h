@@ -19,9 +19,9 @@ struct gm_engine {
 
 /* Traces and plans a job if it is new, without reading its inputs' data or allocating a tensor. */
 gm_status gm_engine_plan(gm_engine *engine, gm_job job, const gm_plan **plan, gm_error *err);
-/* Runs a job whose results are all f32 scalars, without waiting: they are in `scalars` once the device has been waited
- * for. The inputs may be changed at once. */
-gm_status gm_engine_start(gm_engine *engine, gm_job job, float *scalars, gm_error *err);
+/* Runs a job whose results are all f32, without waiting: they lie end to end in `numbers` once the device has been
+ * waited for. The inputs may be changed at once. */
+gm_status gm_engine_start(gm_engine *engine, gm_job job, float *numbers, gm_error *err);
 /* The size of the arena that the plans so far need. */
 int64_t gm_engine_arena_bytes(const gm_engine *engine);
 /* Gives memory to the variables and the arena. Running does so too, where it is needed. */

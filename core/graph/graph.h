@@ -43,6 +43,8 @@ typedef struct {
 
 /* A parameter of the current scope. The first trace creates it; later ones, and later calls, find it. */
 gm_val gm_declare(gm_graph *g, const char *name, gm_type type, gm_init init);
+/* The same, but every place along the first axis starts with the same values. */
+gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init init);
 /* A tensor that starts as zeros, lasts from run to run, and is never saved. Each call in a trace has its own, even in
  * a shared layer, and the same call in a later trace finds it again. */
 gm_val gm_declare_cache(gm_graph *g, gm_type type);
@@ -54,6 +56,7 @@ typedef enum { GM_PRECISION_FP32, GM_PRECISION_BF16, GM_PRECISION_FP16, GM_PRECI
 typedef struct gm_model_task {
     const char *name;
     double weight; /* Of the losses that are added while it is traced. */
+    int64_t k;     /* If above 0, the number of experts that a router chooses, in place of its own. */
 } gm_model_task;
 
 /* What layers need to know of the pass that is being traced. */

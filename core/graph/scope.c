@@ -71,6 +71,12 @@ gm_val gm_declare(gm_graph *g, const char *name, gm_type type, gm_init init) {
     return gm_variable_value(g, g->pass.averaged ? GM_ROLE_AVERAGE : GM_ROLE_PARAMETER, full_name(g, name), type, init);
 }
 
+gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init init) {
+    gm_val x = gm_declare(g, name, type, init);
+    if (x.id) g->values.items[x.id].variable->repeats = type.rank > 0;
+    return x;
+}
+
 gm_val gm_declare_cache(gm_graph *g, gm_type type) {
     return gm_variable_value(g, GM_ROLE_BUFFER, gm_format("cache %d", ++g->caches).text, type, GM_ZEROS);
 }

@@ -107,12 +107,13 @@ static gm_status initialize(gm_variable *variable, uint64_t seed, gm_error *err)
     gm_tensor *tensor = &variable->tensor;
     gm_key key = gm_key_named(gm_key_named(seed, "init/"), variable->name);
     int64_t elements = gm_elements(&tensor->part), run = gm_tensor_run(tensor);
+    int64_t period = gm_elements(&tensor->type) / (variable->repeats ? tensor->type.axes[0].size : 1);
     for (int64_t first = 0; first < elements; first += BLOCK) {
         float values[BLOCK];
         int64_t end = GM_MIN(first + BLOCK, elements);
         for (int64_t place = first, count; place < end; place += count) {
-            int64_t index = gm_tensor_index(tensor, place);
-            count = GM_MIN(end - place, GM_MIN(run - place % run, BLOCK - index % BLOCK));
+            int64_t index = gm_tensor_index(tensor, place) % period;
+            count = GM_MIN(GM_MIN(end - place, period - index), GM_MIN(run - place % run, BLOCK - index % BLOCK));
             draw(variable->init, key, index, values + (place - first), (uint32_t)count);
         }
         GM_TRY(

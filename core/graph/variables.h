@@ -14,6 +14,7 @@ typedef struct {
     const char *name;
     gm_role role;
     gm_init init;
+    bool repeats;     /* Its initial values, along the first axis. */
     bool stays_whole; /* Whatever the mesh's rules say. */
     gm_placement placement;
     bool in_use; /* A plan relies on that placement. */

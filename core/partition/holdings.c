@@ -1,8 +1,10 @@
 #include "core/partition/holdings.h"
 
+#include <limits.h>
+
 typedef struct copy {
     gm_holding holding;
-    int era;
+    int era; /* The last in which it is used. */
     struct copy *next;
 } copy;
 
@@ -57,12 +59,19 @@ static bool sums_terms(const gm_placement *from, const gm_placement *to) {
     return false;
 }
 
+/* Such a copy is no larger than its source, so making it again would save no memory. */
+static bool only_trades_parts(const gm_placement *from, const gm_placement *to) {
+    for (gm_mesh_axis on = 0; on < GM_MESH_AXES; on++)
+        if (from->on[on].kind != to->on[on].kind) return false;
+    return true;
+}
+
 static gm_val fetch_storage(gm_holdings *h, gm_val storage, const gm_placement *placement) {
     held *e = entry(h, storage);
     if (!e) return GM_ABSENT;
     if (gm_same_placement(&e->source.placement, placement)) return e->source.local;
     for (const copy *c = e->copies; c; c = c->next)
-        if (c->era == h->era && gm_same_placement(&c->holding.placement, placement)) return c->holding.local;
+        if (c->era >= h->era && gm_same_placement(&c->holding.placement, placement)) return c->holding.local;
 
     gm_type whole = gm_type_of(h->g, storage);
     gm_holding made = {gm_move(h->g, &whole, e->source, placement), *placement};
@@ -72,7 +81,7 @@ static gm_val fetch_storage(gm_holdings *h, gm_val storage, const gm_placement *
     }
     copy *kept = gm_graph_alloc(h->g, 1, sizeof *kept);
     if (!kept) return GM_ABSENT;
-    *kept = (copy){made, h->era, e->copies};
+    *kept = (copy){made, only_trades_parts(&e->source.placement, placement) ? INT_MAX : h->era, e->copies};
     e->copies = kept;
     return made.local;
 }

@@ -19,7 +19,7 @@ static gm_val broadcast(const op_case *c, gm_graph *g, const gm_val *in) {
 }
 
 OP_TEST(test_elementwise) {
-    for (int function = GM_MAP_AFFINE; function <= GM_MAP_CLAMP; function++)
+    for (int function = GM_MAP_AFFINE; function <= GM_MAP_NORMAL_CDF; function++)
         CHECK(map, INPUTS(MATRIX(3, 19)), .option = function);
     CHECK(map, INPUTS(MATRIX(101, 231)), .option = GM_MAP_EXP);
     CHECK(without_gradients, INPUTS(MATRIX(3, 7), IDS(3, 7)), .ids = 9, .no_gradient = true);

@@ -1,4 +1,5 @@
-#include "core/backends/cuda/kernel.cuh"
+#include "core/ops/cast/cuda.cuh"
+
 #include "core/ops/cast/scalar.h"
 
 static __global__ void cast(gm_extent extent, gm_dtype dtype, const float *x, uint16_t *y) {
@@ -14,9 +15,12 @@ static __global__ void cast(gm_extent extent, gm_dtype dtype, const float *x, ui
     }
 }
 
+void gm_launch_rounding(gm_queue *queue, gm_operand x, gm_dtype dtype, void *to) {
+    GM_LAUNCH_QUADS(queue, cast, gm_as_flat(x.type), dtype, gm_floats(x), (uint16_t *)to);
+}
+
 static void launch(gm_queue *queue, const gm_call *call) {
-    gm_operand y = call->out[0];
-    GM_LAUNCH_QUADS(queue, cast, gm_as_flat(y.type), y.type->dtype, gm_floats(call->in[0]), (uint16_t *)y.data);
+    gm_launch_rounding(queue, call->in[0], call->out[0].type->dtype, call->out[0].data);
 }
 
 GM_CUDA_OP(cast, launch, NULL);

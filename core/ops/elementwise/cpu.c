@@ -27,6 +27,7 @@ static void map_share(const gm_call *call, void *context, gm_share share) {
     case GM_MAP_POWER: map_all(GM_MAP_POWER, call, share); break;
     case GM_MAP_ABS: map_all(GM_MAP_ABS, call, share); break;
     case GM_MAP_CLAMP: map_all(GM_MAP_CLAMP, call, share); break;
+    case GM_MAP_NORMAL_CDF: map_all(GM_MAP_NORMAL_CDF, call, share); break;
     }
 }
 

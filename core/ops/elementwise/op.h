@@ -3,7 +3,16 @@
 
 #include "core/graph/op.h"
 
-typedef enum { GM_MAP_AFFINE, GM_MAP_EXP, GM_MAP_LOG, GM_MAP_SQRT, GM_MAP_POWER, GM_MAP_ABS, GM_MAP_CLAMP } gm_mapping;
+typedef enum {
+    GM_MAP_AFFINE,
+    GM_MAP_EXP,
+    GM_MAP_LOG,
+    GM_MAP_SQRT,
+    GM_MAP_POWER,
+    GM_MAP_ABS,
+    GM_MAP_CLAMP,
+    GM_MAP_NORMAL_CDF
+} gm_mapping;
 
 typedef struct {
     gm_mapping function;

@@ -12,6 +12,7 @@ GM_HD float gm_map_at(gm_mapping function, float a, float b, float x) {
     case GM_MAP_POWER: return powf(x, a);
     case GM_MAP_ABS: return fabsf(x);
     case GM_MAP_CLAMP: return x < a ? a : x > b ? b : x;
+    case GM_MAP_NORMAL_CDF: return 0.5F * erfcf(-0.707106781F * x);
     }
     return x;
 }
@@ -26,6 +27,7 @@ GM_HD float gm_map_slope(gm_mapping function, float a, float x, float y) {
     case GM_MAP_POWER: return a == 0 ? 0 : a * powf(x, a - 1);
     case GM_MAP_ABS: return x > 0 ? 1.0F : x < 0 ? -1.0F : 0.0F;
     case GM_MAP_CLAMP: return x == y ? 1.0F : 0.0F;
+    case GM_MAP_NORMAL_CDF: return 0.398942280F * gm_exp(-0.5F * x * x);
     }
     return 1;
 }
