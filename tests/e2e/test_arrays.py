@@ -92,6 +92,7 @@ def test_npz(gimlet, monkeypatch, save, wide):
     "options",
     [
         {"chunks": (2, 1, 2, 3), "compression": "gzip", "shuffle": True, "fletcher32": True},
+        {"compression": "szip"},
         {"maxshape": (None, 2, 3, 4)},
         {"userblock_size": 512},
     ],

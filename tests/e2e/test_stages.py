@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pytest
 from PIL import Image
+from ranks import mpirun, needs_mpi
 from runs import assert_same_run
 from taps import configure, evaluation_examples, refusal, training_examples
 
@@ -91,6 +92,16 @@ def test_draws_follow_the_seed_but_not_the_batch_size_or_a_resume(gimlet):
     gimlet("train", config, "-o", "resumed", "--stop-at", 4)
     gimlet("train", config, "-o", "resumed")
     assert_same_run(gimlet.folder / "resumed", gimlet.folder / "unbroken")
+
+
+@needs_mpi
+def test_draws_do_not_depend_on_the_number_of_ranks(gimlet):
+    data = f"{SOURCE} | shuffle {{}} | random_crop {{ padding = 2 }} | random_flip {{}} | {NORMALIZE}"
+    config = configure(gimlet, data + " | batch { size = 7 }", steps=5)
+    alone = gimlet.json("train", config)["train"]["loss"]
+    assert json.loads(mpirun(gimlet, 2, "train", config, "--json").stdout)["train"]["loss"] == pytest.approx(
+        alone, 1e-5
+    )
 
 
 def test_infer_normalizes_numbers(gimlet):
