@@ -70,8 +70,8 @@ static gm_status start_mpirun(launch *l, int64_t ranks, gm_error *err) {
     GM_TRY(gm_split_command(&l->pool, mpirun_words, &fixed, err));
     gm_label count = gm_format("%" PRId64, ranks);
     gm_label paths[] = {path_of(l->packed), path_of(l->news[1]), path_of(l->orders[0])};
-    const char *own[] = {"--mca", "orte_tmpdir_base", l->session,    "-n",         count.text, gimlet,
-                         "rank",  paths[0].text,      paths[1].text, paths[2].text};
+    const char *own[] = {"--mca", "orte_top_session_dir", l->session,    "-n",         count.text, gimlet,
+                         "rank",  paths[0].text,          paths[1].text, paths[2].text};
     gm_strings words = gm_join_words(&l->pool, (gm_strings[]){fixed, {own, GM_COUNT(own)}, plugins}, 3);
     if (!plugins.items || !words.items) return gm_out_of_memory(err);
     fflush(NULL);
