@@ -32,7 +32,7 @@ static bool add_array(gm_checkpoint *checkpoint, const json_t *json) {
     const json_t *axes = json_array_get(json, 3);
     gm_stored_array array = {.path = text_at(&checkpoint->pool, json, 0),
                              .is_tensor = json_is_true(json_array_get(json, 1)),
-                             .type = {(gm_dtype)number_at(json, 2), (int)json_array_size(axes)},
+                             .type = {.dtype = (gm_dtype)number_at(json, 2), .rank = (int)json_array_size(axes)},
                              .bytes = number_at(json, 4),
                              .crc32c = (uint32_t)number_at(json, 5)};
     for (int i = 0; i < array.type.rank; i++) {

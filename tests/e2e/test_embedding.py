@@ -63,6 +63,11 @@ def test_values_are_read_by_key(gimlet):
     ]
 
 
+def test_the_library_starts_no_ranks(gimlet):
+    status, text = embed(gimlet, "load a.lua", "override train.num_devices=2", "train run")[-1]
+    assert status == 2 and "train.num_devices: the library trains on one rank" in text
+
+
 def test_a_run_stops_and_resumes(gimlet):
     calls = [
         "load a.lua",

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -11,7 +12,7 @@ import h5py
 import pytest
 from conftest import BINARY
 from native import build_plugin
-from ranks import MPI_ENV, launched, mpirun, needs_mpi
+from ranks import MPI_ENV, emulated_gpus, launched, mpirun, needs_mpi, needs_nccl
 from runs import (
     CLASSIFIER,
     FROM_FILES,
@@ -255,7 +256,30 @@ def test_slow_loading_on_one_rank_is_no_timeout(gimlet, probed):
     assert mpirun(gimlet, 2, "eval", "run", *probed[2:4], *slow).stdout.startswith("step 1 ")
 
 
+@needs_nccl
+def test_a_gpu_that_fails_within_a_step_ends_the_job_long_before_the_timeout(gimlet):
+    command = ("train", "c.lua", "train.device=cuda", "-o", "run", "-q")
+    faulty = (":", "-n", 1, "env", "EMULATOR_FAIL_AT=200", BINARY, *command)
+    done = mpirun(gimlet, 1, *command, *faulty, env=emulated_gpus(2), status=1, timeout=120)
+    assert re.search("error: rank 1 on .*illegal", done.stderr), done.stderr
+
+
 # Stopping.
+
+
+@needs_nccl
+def test_gpus_run_ahead_and_still_stop_at_one_step(gimlet, run):
+    command = ("train", "c.lua", *ENDLESS, "train.log_every=20", "train.device=cuda", "--json", "-q")
+    counted = emulated_gpus(2) | {"EMULATOR_COUNTS": "1"}
+    with launched(gimlet, 2, *command, "-o", "run", env=counted) as job:
+        wait_for_steps(run, job)
+        os.kill(process_of(1, job), signal.SIGTERM)
+        stdout, stderr = job.communicate(timeout=120)
+    step = json.loads(stdout)["step"]
+    assert (job.returncode, saved_steps(run)) == (128 + signal.SIGTERM, [step])
+    waits = [int(count) for count in re.findall(r"(\d+) waits", stderr)]
+    stepwise = mpirun(gimlet, 2, *command, "train.log_every=1", "-o", "stepwise", "--stop-at", step, env=counted)
+    assert len(waits) == 2 and max(waits) + step / 2 < int(re.search(r"(\d+) waits", stepwise.stderr)[1])
 
 
 def test_hooks_run_on_rank_0_and_stop_all(gimlet, probed):
