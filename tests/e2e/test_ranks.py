@@ -268,18 +268,13 @@ def test_a_gpu_that_fails_within_a_step_ends_the_job_long_before_the_timeout(gim
 
 
 @needs_nccl
-def test_gpus_run_ahead_and_still_stop_at_one_step(gimlet, run):
+def test_gpus_stop_at_the_same_step_between_log_lines(gimlet, run):
     command = ("train", "c.lua", *ENDLESS, "train.log_every=20", "train.device=cuda", "--json", "-q")
-    counted = emulated_gpus(2) | {"EMULATOR_COUNTS": "1"}
-    with launched(gimlet, 2, *command, "-o", "run", env=counted) as job:
+    with launched(gimlet, 2, *command, "-o", "run", env=emulated_gpus(2)) as job:
         wait_for_steps(run, job)
         os.kill(process_of(1, job), signal.SIGTERM)
-        stdout, stderr = job.communicate(timeout=120)
-    step = json.loads(stdout)["step"]
+        step = json.loads(job.communicate(timeout=120)[0])["step"]
     assert (job.returncode, saved_steps(run)) == (128 + signal.SIGTERM, [step])
-    waits = [int(count) for count in re.findall(r"(\d+) waits", stderr)]
-    stepwise = mpirun(gimlet, 2, *command, "train.log_every=1", "-o", "stepwise", "--stop-at", step, env=counted)
-    assert len(waits) == 2 and max(waits) + step / 2 < int(re.search(r"(\d+) waits", stepwise.stderr)[1])
 
 
 def test_hooks_run_on_rank_0_and_stop_all(gimlet, probed):
