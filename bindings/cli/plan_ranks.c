@@ -87,7 +87,7 @@ static json_t *by_axis(const int *values) {
 }
 
 static json_t *range_to_json(gm_range range) {
-    return json_pack("[II]", (json_int_t)range.first, (json_int_t)(range.first + range.count));
+    return json_pack("[II]", (json_int_t)range.first, (json_int_t)range.first + range.count);
 }
 
 static json_t *host_to_json(const gm_planned_ranks *ranks, int host, int64_t batch_size) {

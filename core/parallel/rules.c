@@ -59,12 +59,13 @@ static gm_status add_rule(gm_pool *pool, const char *text, gm_rule *rules, size_
 }
 
 static gm_status list_rules(gm_pool *pool, const gm_object *object, gm_rule_list *list, gm_error *err) {
-    const standard_rules *standard = object->component == &gm_standard_rules ? object->self : NULL;
-    gm_strings texts = standard ? standard->additional : ((const custom_rules *)object->self)->list;
+    bool standard = object->component == &gm_standard_rules;
+    gm_strings texts =
+        standard ? ((const standard_rules *)object->self)->additional : ((const custom_rules *)object->self)->list;
     gm_rule *rules = GM_NEW(pool, gm_rule, MOST_STANDARD_RULES + texts.count);
     *list = (gm_rule_list){{rules, 0}, standard ? "additional" : "list"};
     if (!rules) return gm_out_of_memory(err);
-    if (standard) list->rules.count = list_standard(standard, rules);
+    if (standard) list->rules.count = list_standard(object->self, rules);
     for (size_t i = 0; i < texts.count; i++) GM_TRY(add_rule(pool, texts.items[i], rules, list->rules.count++, err));
     return GM_OK;
 }

@@ -39,7 +39,7 @@ static void open_rig(rig *r, const char *options, gm_type type, const gm_mesh *m
                  "train.optimizer = adafactor { lr = 0.1, %s }",
                  options);
     gm_text problems = {0};
-    *r = (rig){.engine = open_engine((engine_setup){.cuda = testing_cuda()}), .type = type};
+    *r = (rig){.engine = open_engine((engine_setup){.cuda = testing_cuda() && !mesh}), .type = type};
     gm_experiment_load(&(gm_experiment_request){.text = text.text, .text_name = "a.lua"}, &r->experiment, &problems);
     assert_string_equal(gm_text_get(&problems), "");
     r->optimizer = ((const gm_train *)gm_experiment_train(r->experiment)->self)->optimizer;
@@ -116,7 +116,8 @@ static void test_a_skipped_update_changes_nothing(void **state) {
     static const char *const names[] = {"w", "w/m", "w/v", "w/v_row", "w/v_col"};
     for (int least = 2; least <= 3; least++) {
         rig r;
-        start_from_1_to_6(&r, gm_format("beta1 = 0.5, weight_decay_rate = 0.1, min_dim_size_to_factor = %d", least).text);
+        start_from_1_to_6(&r,
+                          gm_format("beta1 = 0.5, weight_decay_rate = 0.1, min_dim_size_to_factor = %d", least).text);
         update(&r, 1, first_gradient);
         values before[GM_COUNT(names)];
         for (size_t i = 0; i < GM_COUNT(names); i++) before[i] = read_values(&r, names[i]);
@@ -142,7 +143,8 @@ static void test_nans_spread_unless_they_are_skipped(void **state) {
     assert_values(&r, "w/v_col", (values){{2.5F, 0, 2.5F}});
     close_rig(&r);
 
-    start_from_1_to_6(&r, "skip_nan_updates = true, beta1 = 0.5, clipping_threshold = 0, multiply_by_parameter_scale = false");
+    start_from_1_to_6(
+        &r, "skip_nan_updates = true, beta1 = 0.5, clipping_threshold = 0, multiply_by_parameter_scale = false");
     update(&r, 1, gradient);
     assert_values(&r, "w", (values){{0.95F, 2, 2.95F, 4.05F, 4.95F, 5.95F}});
     assert_values(&r, "w/m", (values){{0.05F, 0, 0.05F, -0.05F, 0.05F, 0.05F}});
@@ -170,7 +172,8 @@ static gm_label sharding(const rig *r, const char *name) {
     if (!tensor) return gm_format("absent");
     if (gm_type_equal(&tensor->type, &tensor->part)) return (gm_label){""};
     const int *axes = tensor->mesh_axes;
-    return gm_format("%s,%s", axes[0] < 0 ? "-" : gm_mesh_axis_names[axes[0]], axes[1] < 0 ? "-" : gm_mesh_axis_names[axes[1]]);
+    return gm_format("%s,%s", axes[0] < 0 ? "-" : gm_mesh_axis_names[axes[0]],
+                     axes[1] < 0 ? "-" : gm_mesh_axis_names[axes[1]]);
 }
 
 static void test_the_state_is_sharded_as_in_t5x(void **state) {
@@ -178,7 +181,8 @@ static void test_the_state_is_sharded_as_in_t5x(void **state) {
     static const gm_rule rules[] = {
         {"batch", GM_MESH_DATA}, {"embed", GM_NO_MESH_AXIS}, {"vocab", GM_MESH_MODEL}, {"mlp", GM_MESH_MODEL}};
     gm_mesh mesh = {.sizes = {2, 2}, .ranks = (int[]){0, 1, 2, 3}, .rules = {rules, GM_COUNT(rules)}};
-    const gm_type types[] = {GM_TYPE(GM_F32, {"vocab", 16}, {"embed", 16}), GM_TYPE(GM_F32, {"embed", 32}, {"mlp", 16})};
+    const gm_type types[] = {GM_TYPE(GM_F32, {"vocab", 16}, {"embed", 16}),
+                             GM_TYPE(GM_F32, {"embed", 32}, {"mlp", 16})};
     for (int i = 0; i < 8; i++) {
         bool factored = i & 2, momentum = i & 4;
         const char *expected = i & 1 ? "-,model" : "model,-";

@@ -58,12 +58,13 @@ static bool run_pass(const gm_call *call, void (*visit)(const gm_call *, const r
 static void sum_run(const gm_call *call, const run *r) {
     double *row = r->sums + r->at.row, *column = r->sums + gm_elements(call->out[0].type) + r->at.column;
     double *along = r->across_rows ? row : column;
-    float sum = 0, factor = r->factor;
+    float squares[LONGEST_RUN], sum = 0, factor = r->factor;
+    const float *gradient = r->gradient;
     GM_SIMD_REDUCE(+ : sum) for (int64_t i = 0; i < r->count; i++) {
-        float gradient = factor * r->gradient[i];
-        along[i] += gradient * gradient;
-        sum += gradient * gradient;
+        squares[i] = (factor * gradient[i]) * (factor * gradient[i]);
+        sum += squares[i];
     }
+    GM_SIMD for (int64_t i = 0; i < r->count; i++) along[i] += squares[i];
     *(r->across_rows ? column : row) += sum;
 }
 
