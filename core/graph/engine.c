@@ -120,6 +120,7 @@ static gm_status start(gm_engine *engine, gm_job job, program **started, gm_erro
     gm_device *device = engine->variables.device;
     for (size_t i = 0; i < job.count; i++)
         GM_TRY(upload(engine, p, p->plan.graph->inputs.items[i], job.inputs[i], err));
+    if (engine->timeline) return gm_timeline_run(engine->timeline, &p->plan, err);
     return device->run(device, p->plan.calls, p->plan.count, &p->replay, err);
 }
 

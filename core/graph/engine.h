@@ -4,6 +4,7 @@
 #include "core/graph/device.h"
 #include "core/graph/plan.h"
 #include "core/graph/run.h"
+#include "core/graph/timeline.h"
 
 /* Ready when zeroed, once `variables` has its device and seed. */
 struct gm_engine {
@@ -11,6 +12,7 @@ struct gm_engine {
     gm_precision precision;
     void (*partition)(gm_graph *g); /* Needed if the variables have a mesh. */
     bool no_reuse;                  /* For tests: no two values share memory. */
+    gm_timeline *timeline;          /* While this is set, every call is timed. */
     gm_pool pool;
     GM_ARRAY(struct gm_program *) programs;
     char *arena;

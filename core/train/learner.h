@@ -45,6 +45,7 @@ typedef struct {
 } gm_cost;
 
 typedef struct gm_learner gm_learner;
+struct gm_timeline;
 
 /* Traces the model and plans its memory. Finds every fault of shape, and allocates no tensor. */
 gm_status gm_learner_open(const gm_learner_options *options, gm_learner **learner, gm_error *err);
@@ -75,6 +76,8 @@ gm_status gm_learner_is_finite(gm_learner *learner, bool *finite, gm_error *err)
 
 /* Starts update number `step`, counted from 1, from the next batches of `data`. `next` is the position after them. */
 gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *data, gm_cursor *next, gm_error *err);
+/* Adds what runs from now on to a timeline, until that is NULL again. */
+void gm_learner_time(gm_learner *learner, struct gm_timeline *timeline);
 /* Whether another step may start before those so far are finished. Never on the CPU, where it would gain nothing. */
 bool gm_learner_can_run_ahead(const gm_learner *learner);
 /* Gives the metrics of the oldest unfinished step, first waiting for the device if need be. Its loss is that of the

@@ -82,6 +82,8 @@ static gm_status finish(gm_learner *l, gm_error *err) {
     return GM_OK;
 }
 
+void gm_learner_time(gm_learner *learner, gm_timeline *timeline) { learner->engine.timeline = timeline; }
+
 bool gm_learner_can_run_ahead(const gm_learner *learner) {
     return learner->engine.variables.device->runs_ahead && learner->started < GM_MOST_PENDING && !learner->finished;
 }

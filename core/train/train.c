@@ -41,6 +41,8 @@ static const gm_field train_fields[] = {
      .doc = "How many of the newest checkpoints are kept; 0: all."},
     {GM_INT(gm_train, timed_steps), .range = "[0, 2048]", .may_change = true,
      .doc = "Report the mean and the spread of the time of this many of the latest steps; 0: do not."},
+    {GM_BOOL(gm_train, trace), .may_change = true,
+     .doc = "Time each op of a few steps, write trace.json, and print where the time went."},
     {GM_INT(gm_train, threads), .range = "[0, 1024]", .may_change = true,
      .doc = "Threads on the CPU; 0: one for each core."},
     {GM_CHOICE(gm_train, device, devices), .def.s = "auto", .may_change = true,

@@ -13,6 +13,7 @@ typedef struct {
     double clip_norm, moving_average;
     int64_t log_every, eval_every, checkpoint_every, keep, threads;
     int64_t timed_steps;
+    bool trace;
     int device; /* A gm_device_choice. */
     int precision;
     int64_t num_devices;

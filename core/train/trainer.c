@@ -8,6 +8,8 @@
 
 const gm_kind gm_kind_trainer = {.name = "trainer", .doc = "The training loop."};
 
+enum { STEPS_BEFORE_TRACE = 10, STEPS_IN_TRACE = 4 };
+
 static void announce(gm_training *t, gm_event event) {
     if (t->observer.notice) t->observer.notice(t->observer.context, event, &t->progress);
 }
@@ -81,9 +83,40 @@ static bool must_stop_at(const gm_training *t, int64_t step) {
     return (t->stop_at && step >= t->stop_at) || (t->world ? t->stop_agreed : wants_stop(t));
 }
 
+static bool is_traced(const gm_training *t, int64_t step) {
+    return step >= t->traced.first && step - t->traced.first < t->traced.count;
+}
+
+/* A short start has less of a warm-up. */
+static gm_range choose_traced_steps(const gm_training *t) {
+    int64_t done = t->progress.train.step, last = t->stop_at ? GM_MIN(t->stop_at, t->train->steps) : t->train->steps;
+    int64_t count = GM_MIN(GM_MAX(last - done, 0), STEPS_IN_TRACE);
+    return (gm_range){done + 1 + GM_MIN(last - done - count, STEPS_BEFORE_TRACE), count};
+}
+
+static gm_status record_trace(gm_training *t, gm_error *err) {
+    if (!t->traced.count) return GM_OK;
+    t->traced.count = 0;
+    return t->recorder.trace(t->recorder.context, &t->timeline, err);
+}
+
+/* The vote lines the ranks up, so that their rows start together. */
+static gm_status start_step(gm_training *t, int64_t step, gm_error *err) {
+    if (is_traced(t, step)) {
+        GM_TRY(gm_vote(t->world, NULL, err));
+        t->timeline.step = step;
+        t->timeline.reached = gm_seconds();
+        gm_learner_time(t->learner, &t->timeline);
+    }
+    gm_status status = gm_learner_start_step(t->learner, step, t->data, &t->progress.cursor, err);
+    gm_learner_time(t->learner, NULL);
+    return status;
+}
+
 /* Whether the loop must see this step's results before it starts another. */
 static bool must_wait_at(const gm_training *t, int64_t step, int64_t every) {
     if (t->train->timed_steps) return true; /* Steps that are waited for together have no times of their own. */
+    if (is_traced(t, step) || is_traced(t, step + 1)) return true;
     const int64_t cadences[] = {every, t->train->log_every, t->train->eval_every, t->train->checkpoint_every};
     for (size_t i = 0; i < GM_COUNT(cadences); i++)
         if (cadences[i] && step % cadences[i] == 0) return true;
@@ -107,8 +140,7 @@ static gm_status start_steps(gm_training *t, int64_t every, double deadline, int
     bool pauses;
     do {
         step++;
-        GM_TRY(gm_context(err, gm_learner_start_step(t->learner, step, t->data, &t->progress.cursor, err),
-                          "step %" PRId64, step));
+        GM_TRY(gm_context(err, start_step(t, step, err), "step %" PRId64, step));
         GM_TRY(gm_context(err, vote_on_pause(t, deadline, &pauses, err), "step %" PRId64, step));
     } while (!pauses && !must_wait_at(t, step, every));
     *count = step - t->progress.train.step;
@@ -129,8 +161,11 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
     }
     if (is_due(t, log_every)) GM_TRY(gm_training_log(t, err));
     double seconds = (gm_seconds() - start) / (double)count;
-    for (int64_t i = 0; i < count; i++) gm_step_times_add(&t->times, seconds);
-    return GM_OK;
+    int64_t step = t->progress.train.step;
+    /* Tracing slows a step, so its time counts only for want of any other. */
+    if (!is_traced(t, step) || t->times.steps <= GM_WARM_UP_STEPS)
+        for (int64_t i = 0; i < count; i++) gm_step_times_add(&t->times, seconds);
+    return is_traced(t, step) && !is_traced(t, step + 1) ? record_trace(t, err) : GM_OK;
 }
 
 gm_status gm_training_advance(gm_training *t, int64_t every, gm_error *err) { return advance(t, every, 0, err); }
@@ -146,6 +181,7 @@ gm_outcome gm_training_decide(gm_training *t) {
 gm_status gm_training_end(gm_training *t, bool saved, gm_error *err) {
     t->outcome = gm_training_decide(t);
     if (t->outcome == GM_RUNNING) t->outcome = GM_STOPPED;
+    GM_TRY(record_trace(t, err));
     if (t->outcome == GM_DIVERGED) return GM_OK;
     bool measures = t->outcome != GM_STOPPED || (t->measures_at_stop && t->progress.train.step == t->stop_at);
     if (measures && !gm_progress_is_complete(&t->progress, t->train)) {
@@ -156,7 +192,10 @@ gm_status gm_training_end(gm_training *t, bool saved, gm_error *err) {
     return saved || t->outcome == GM_DIVERGED ? GM_OK : gm_training_save(t, err);
 }
 
-void gm_training_begin(gm_training *t) { announce(t, GM_EVENT_STARTED); }
+void gm_training_begin(gm_training *t) {
+    if (t->train->trace) t->traced = choose_traced_steps(t);
+    announce(t, GM_EVENT_STARTED);
+}
 
 static gm_status run(const void *self, gm_training *t, gm_error *err) {
     (void)self;

@@ -31,6 +31,8 @@ def files(gimlet):
         ("completion ", ["bash", "zsh"]),
         ("train ", ["my configs/", "needs.gin", "plain.lua"]),
         ("train --sto", ["--stop-at"]),
+        ("eval run --w", ["--watch", "--weights"]),
+        ("eval run --weights ", ["averaged", "live"]),
         ("train --gin_f", ["--gin_file"]),
         ("train -o ", ["my configs/"]),
         ("train --stop-at ", []),

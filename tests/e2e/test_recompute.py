@@ -1,6 +1,7 @@
 """Recomputing activations changes no bit, and trades arithmetic for memory."""
 
 import pytest
+from conftest import BINARY
 from ranks import mpirun, needs_mpi
 from runs import bits, metrics
 
@@ -11,6 +12,11 @@ attention.heads, attention.dropout, feed_forward.dropout = 2, 0.1, 0.2
 block.dropout, block.stochastic_depth = 0.1, 0.3
 train.data = text { file = "text.txt", length = LENGTH } | shuffle {} | batch { size = 4 }
 train.steps, train.threads, train.log_every, train.clip_norm = 3, 1, 1, 0.5
+"""
+EMULATOR = BINARY.parent / "tests/emulator"
+EXPERTS = """
+train.model.body.block.feed_forward = mixture_of_experts { experts = 4, hidden = 8 }
+feed_forward.dropout, router.noise, router.importance_weight, router.load_weight = 0.2, 1, 0.1, 0.1
 """
 LLAMA = 'require "llama.block" BLOCK = llama_block { heads = 4, hidden = 24 }'
 MLP = "mlp { hidden = { 24, 16 }, activation = 'gelu', dropout = 0.2 }"
@@ -42,6 +48,7 @@ SETTINGS = {
     "accumulated": "train.accumulate, train.threads = 2, 2",
     "shared": "train.model.body.block = shared(block {}) train.precision = 'bf16'",
     "frozen": "train.freeze = { 'body/1/*' }",
+    "experts": EXPERTS,
     "lua": f"{LLAMA} train.model.body.block = BLOCK",
 }
 
@@ -51,14 +58,37 @@ def test_each_block_of_a_transformer(gimlet, setting):
     assert_recomputed_alike(gimlet, SETTINGS[setting], SETTINGS[setting] + " transformer.recompute = true")
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        f"WRAP({MLP})",
+        f"transformer {{ layers = 2, block = WRAP(shared({MLP})) }}",
+        f"transformer {{ layers = 2, block = shared(WRAP({MLP})) }}",
+        "WRAP(transformer { layers = 2, block = WRAP(block { attention = WRAP(attention {}) }) })",
+    ],
+)
+def test_any_layer_in_a_wrapper(gimlet, body):
+    text = "local function wrap(layer) return %s end train.model.body = " + body.replace("WRAP", "wrap")
+    assert_recomputed_alike(gimlet, text % "layer", text % "recompute { layer = layer }")
+
+
+@pytest.mark.skipif(not (EMULATOR / "libgimlet-cuda.so").exists(), reason="built without a CUDA toolkit")
+def test_on_the_emulated_gpu(gimlet):
+    gimlet.env.update(LD_LIBRARY_PATH=str(EMULATOR), CUDA_VISIBLE_DEVICES="0")
+    plain = f"train.device = 'cuda' {EXPERTS}"
+    assert_recomputed_alike(gimlet, plain, plain + " transformer.recompute = true")
+
+
 @needs_mpi
 @pytest.mark.parametrize(
     ("ranks", "mesh"),
     [
         (3, ""),
         (2, "mesh.model = 2"),
+        (2, EXPERTS + "standard_rules.additional = { 'expert=data' }"),
         (4, "mesh.model, standard_rules.activation_dims, standard_rules.parameter_dims = 2, 2, 2"),
     ],
+    ids=["data", "model", "experts", "sharded"],
 )
 def test_on_a_mesh(gimlet, ranks, mesh):
     assert_recomputed_alike(gimlet, mesh, mesh + " transformer.recompute = true", ranks)
