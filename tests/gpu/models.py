@@ -22,8 +22,9 @@ train.eval_data = synthetic { shape = { 19 }, vocabulary_size = 37, examples = 5
 """
 VGG = """
 train.model = classifier {
-  body = vgg { channels = { 3, 4 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 9 }, hidden_init = scaled_normal {} },
+  body = vgg { channels = { 3, 4 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 9 } },
 }
+vgg.hidden_init = scaled_normal {}
 train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 4 }
 train.eval_data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 5 } | batch { size = 3 }
 """
