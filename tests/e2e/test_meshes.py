@@ -21,6 +21,15 @@ attention.heads, attention.dropout, block.dropout, feed_forward.dropout = 4, 0.1
 """
 ADAMW = "train.optimizer, train.accumulate = adamw { lr = 0.01 }, 2\n"
 MODELS = {
+    "vgg": """
+train.model = classifier {
+  body = vgg { channels = { 4, 6 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 8, 10 }, dropout = 0.1 },
+}
+vgg.hidden_init = scaled_normal { gain = 2 }
+train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 5 }
+train.eval_data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 6 } | batch { size = 5 }
+train.optimizer = sgd { lr = 0.1, momentum = 0.9 }
+""",
     "transformer": TOKENS + TRANSFORMER + ADAMW,
     "tied": TOKENS + TRANSFORMER + "language_model.tie_embeddings, train.moving_average = true, 0.9\n",
     "sparse": TOKENS + TRANSFORMER + "train.optimizer = adagrad { lr = 0.05, initial_sum = 0.01 }\n",
@@ -77,6 +86,11 @@ def test_a_transformer_follows_one_rank(gimlet, mesh, rules):
 @pytest.mark.parametrize("model", [name for name in MODELS if name != "transformer"])
 def test_other_models_follow_one_rank(gimlet, model, rules):
     check_against_one_rank(gimlet, model, mesh=(2, 2), rules=rules)
+
+
+@pytest.mark.parametrize("rules", [(2, 1), (1, 2)], ids=str)
+def test_vgg_follows_one_rank_under_the_other_rules(gimlet, rules):
+    check_against_one_rank(gimlet, "vgg", mesh=(2, 2), rules=rules)
 
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("bf16", 1e-2), ("fp16", 5e-3)])
