@@ -1,7 +1,7 @@
 -- A small vision transformer on Fashion-MNIST.
 --   gimlet train configs/fashion_vit.lua -o runs/vit
 include "fashion_mnist.lua"
-STEPS  = 3000
+STEPS  = 6000
 LAYERS = 4
 HEADS  = 4
 WIDTH  = 64
