@@ -59,7 +59,14 @@ def test_chosen_layers_take_the_other_block(gimlet):
         (["transformer.other_block=block", "transformer.other_layers=[4]"], "there is no layer 4"),
         (["transformer.block=matrix_square"], "each example must be a square matrix"),
         (["train.data=synthetic{shape={3},vocabulary_size=5}|batch{size=1}"], "needs data with a real input"),
-        (["train.model.body=vision_transformer{patches=mlp{hidden={2}},body=block}", "synthetic.shape=[3]", "synthetic.axes=[]"], "patch"),
+        (
+            [
+                "train.model.body=vision_transformer{patches=mlp{hidden={2}},body=block}",
+                "synthetic.shape=[3]",
+                "synthetic.axes=[]",
+            ],
+            "patch",
+        ),
     ],
 )
 def test_a_stack_that_makes_no_sense_is_refused(gimlet, settings, message):
@@ -94,9 +101,7 @@ def test_stochastic_depth_drops_whole_examples_and_only_in_training(gimlet):
     assert set(np.round(draws, 5).flat) == {0, 1}
 
     settings = ["feed_forward.bias_init=1", "train.eval_data=synthetic{shape={3,2},examples=9}|batch{size=9}"]
-    with_it, without = (
-        gimlet.json("train", "c.lua", *settings, f"block.stochastic_depth={rate}") for rate in (0.5, 0)
-    )
+    with_it, without = (gimlet.json("train", "c.lua", *settings, f"block.stochastic_depth={rate}") for rate in (0.5, 0))
     assert with_it["eval"] == without["eval"]
     assert with_it["train"] != without["train"]
 

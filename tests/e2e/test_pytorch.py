@@ -4,7 +4,7 @@ import json
 
 import numpy as np
 import pytest
-from pytorch import cases
+from pytorch import cases, zoo_cases
 
 TOLERANCE = 1e-4
 
@@ -23,11 +23,11 @@ def assert_matches(arrays, paths, flat, origins=None):
 
 
 @pytest.mark.parametrize("isa", ["", "portable"])
-@pytest.mark.parametrize("name", cases.CASES)
+@pytest.mark.parametrize("name", [*cases.CASES, *zoo_cases.CASES])
 def test_training_matches_pytorch(gimlet, root, name, isa):
     expected = np.load(root / f"tests/pytorch/fixtures/{name}.npz")
     paths = list(expected["paths"])
-    cases.write_case(gimlet.folder, name)
+    (cases if name in cases.CASES else zoo_cases).write_case(gimlet.folder, name)
     gimlet("train", "case.lua", *cases.PROBE, "-o", "probe", env={"GIMLET_ISA": isa})
     gimlet("train", "case.lua", "-o", "run", env={"GIMLET_ISA": isa})
 
