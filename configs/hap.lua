@@ -45,7 +45,8 @@ local function mixture(k, tokens)
   return mixture_of_experts {
     experts = EXPERTS, activation = "relu", bias = false,
     init    = random_uniform { bound = 1 / math.sqrt(WIDTH * 4 * WIDTH) },
-    router  = router { k = k, capacity = math.ceil(tokens / EXPERTS * 1.25 * k), init = scaled_uniform { fan = "out" } },
+    router  = router { k = k, capacity = math.ceil(tokens / EXPERTS * 1.25 * k),
+                       init = scaled_uniform { fan = "out" } },
   }
 end
 
@@ -77,7 +78,7 @@ end
 
 -- VGG-19 at the default size. WIDTH scales every layer, and a stage has at most LAYERS convolutions.
 local function scaled_vgg()
-  local function scaled(size) return math.ceil(size * WIDTH / 768) end
+  local function scaled(size) return 8 * math.ceil(size * WIDTH / 768 / 8) end -- A mesh can split multiples of 8.
   local few, many = math.min(2, LAYERS), math.min(4, LAYERS)
   return vgg {
     channels = { scaled(64), scaled(128), scaled(256), scaled(512), scaled(512) },
