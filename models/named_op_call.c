@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "core/config/schema.h"
-#include "core/graph/record.h"
 #include "models/named_ops.h"
 
 const gm_named_op *gm_find_named_op(const char *name) {
@@ -65,14 +64,17 @@ static void refuse_name(gm_graph *g, const char *name) {
 gm_op_results gm_call_named_op(gm_graph *g, const char *name, gm_op_arguments arguments) {
     const gm_named_op *op = gm_find_named_op(name);
     if (!op) refuse_name(g, name);
-    if (!op || g->status != GM_OK) return (gm_op_results){0};
+    if (!op || gm_graph_status(g) != GM_OK) return (gm_op_results){0};
     gm_op_use use = {.g = g, .variant = op->variant};
-    g->status = take_operands(op, arguments, &use, &g->error);
-    if (g->status == GM_OK) g->status = take_options(op, arguments, &use, &g->error);
-    if (g->status == GM_OK) use.results.values[0] = op->trace(&use);
-    if (g->status == GM_OK) return use.results;
+    gm_error fault;
+    gm_status status = take_operands(op, arguments, &use, &fault);
+    if (status == GM_OK) status = take_options(op, arguments, &use, &fault);
+    if (status != GM_OK) gm_graph_fail(g, status, "%s", fault.text);
+    if (status == GM_OK) use.results.values[0] = op->trace(&use);
+    gm_error *err = gm_graph_error(g);
+    if (!err) return use.results;
     /* The message may start with the name of an inner op, which the user never wrote. */
-    size_t inner = strspn(g->error.text, "abcdefghijklmnopqrstuvwxyz_");
-    gm_error_set(&g->error, "%s: %s", name, g->error.text + (g->error.text[inner] == ':' && inner ? inner + 2 : 0));
+    size_t inner = strspn(err->text, "abcdefghijklmnopqrstuvwxyz_");
+    gm_error_set(err, "%s: %s", name, err->text + (err->text[inner] == ':' && inner ? inner + 2 : 0));
     return (gm_op_results){0};
 }

@@ -44,6 +44,8 @@ gm_val gm_graph_fail(gm_graph *g, gm_status status, const char *format, ...) {
 
 gm_val gm_graph_out_of_memory(gm_graph *g) { return gm_graph_fail(g, GM_E_MEMORY, "out of memory"); }
 
+gm_error *gm_graph_error(gm_graph *g) { return g->status == GM_OK ? NULL : &g->error; }
+
 gm_error *gm_graph_claim_error(gm_graph *g) {
     if (g->status == GM_OK || g->error_claimed) return NULL;
     g->error_claimed = true;

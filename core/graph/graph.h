@@ -24,7 +24,9 @@ void gm_output(gm_graph *g, const char *name, gm_val x);
 gm_status gm_graph_status(const gm_graph *g);
 /* Records a failure, and gives an absent value to return. */
 gm_val gm_graph_fail(gm_graph *g, gm_status status, const char *format, ...) GM_PRINTF(3, 4);
-/* The failure's text, for the first caller that asks to say whose fault it is; NULL afterwards, or if none. */
+/* The failure's text, or NULL. */
+gm_error *gm_graph_error(gm_graph *g);
+/* The same, for the first caller that asks to say whose fault it is; NULL afterwards, or if none. */
 gm_error *gm_graph_claim_error(gm_graph *g);
 
 /* Scopes name parameters: "weight" within "body" and "1" is "body/1/weight". */
