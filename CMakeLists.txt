@@ -58,6 +58,7 @@ set_property(SOURCE core/base/version.c PROPERTY COMPILE_DEFINITIONS GM_VERSION=
 add_executable(gimlet bindings/cli/main.c)
 target_link_libraries(gimlet PRIVATE gimlet_bindings)
 set_target_properties(gimlet PROPERTIES BUILD_RPATH $ORIGIN) # For the modules.
+gimlet_loads_mpi(gimlet)
 foreach(module gimlet-cuda gimlet-mpi)
   if(TARGET ${module})
     add_dependencies(gimlet ${module})
@@ -69,4 +70,5 @@ include(cmake/install.cmake)
 if(GIMLET_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  gimlet_loads_mpi(test_transport)
 endif()

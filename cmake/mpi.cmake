@@ -1,5 +1,14 @@
 # MPI, as a module that gimlet loads only under a launcher. Without MPI it is left out.
 set(GIMLET_MPI AUTO CACHE STRING "Build the MPI module: ON, OFF, or AUTO for wherever MPI is found")
+
+function(gimlet_loads_mpi program)
+  if(GIMLET_SANITIZE)
+    target_sources(${program} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/mpi_leaks.c)
+    # The sanitizer calls dlopen in the program's stead, which only the older kind of run path survives.
+    target_link_options(${program} PRIVATE LINKER:--disable-new-dtags)
+  endif()
+endfunction()
+
 if(NOT GIMLET_MPI)
   return()
 endif()

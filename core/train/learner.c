@@ -11,7 +11,7 @@
 
 gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
     if (options->device != GM_DEVICE_CPU) {
-        gm_status status = gm_cuda_open_for(options->world ? options->world->local_rank : 0, device, err);
+        gm_status status = gm_cuda_open(options->world, device, err);
         if (status == GM_OK) return GM_OK;
         if (options->device == GM_DEVICE_CUDA)
             return gm_blame(options->owner, "device", gm_context(err, status, "there is no usable GPU"), err);

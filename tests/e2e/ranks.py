@@ -17,7 +17,7 @@ needs_nccl = pytest.mark.skipif(not (EMULATOR / "libnccl.so.2").exists(), reason
 # In the environment, so that it also reaches an mpirun that gimlet starts.
 MPI_ENV = dict(
     line.split("=", 1) for line in (ROOT / "tests/parallel/mpi.env").read_text().splitlines() if line[:1].isupper()
-) | {"LSAN_OPTIONS": f"suppressions={ROOT}/tests/parallel/mpi_leaks.txt:print_suppressions=0"}
+) | {"LSAN_OPTIONS": "print_suppressions=0"}
 
 
 def emulated_gpus(count):

@@ -12,8 +12,8 @@ enum { TURNS = 3 }; /* A GPU runs the first call by call, captures the second an
 
 /* The parts of an exchange. Only those of an all-to-all depend on both ends. */
 typedef struct {
-    gm_collective collective;
     int64_t least;
+    gm_collective collective;
     bool is_uneven;
 } cutting;
 
@@ -104,7 +104,7 @@ static void check_mesh(int rows) {
     for (int bucket = 0; bucket < GM_MOST_OPEN_BUCKETS; bucket++)
         for (int i = 0; i < lengths[bucket]; i++, count++) {
             int64_t least = bucket == 0 ? mixed[i % 5] : bucket == 2 ? 2500 : 9000;
-            cutting cut = cuts[count] = (cutting){(gm_collective)(i % 4), least, i / 4 % 2};
+            cutting cut = cuts[count] = (cutting){least, (gm_collective)(i % 4), i / 4 % 2};
             bool is_halved = cut.collective >= GM_ALL_GATHER && i % 3 == 0;
             exchanges[count] =
                 exchange_of(&r, cut, bucket == 1 ? GM_MESH_MODEL : (rows == 1), is_halved ? GM_BF16 : GM_F32);

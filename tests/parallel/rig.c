@@ -10,8 +10,7 @@ void open_rig(rig *r, int rows) {
     for (int i = 0; i < world->size; i++) ranks[i] = world->size - 1 - i;
     r->mesh.ranks = ranks;
     gm_error err;
-    assert_ok(testing_cuda() ? gm_cuda_open_for(world->local_rank, &r->device, &err) : gm_cpu_open(1, &r->device, &err),
-              &err);
+    assert_ok(testing_cuda() ? gm_cuda_open(world, &r->device, &err) : gm_cpu_open(1, &r->device, &err), &err);
     assert_ok(r->device->connect(r->device, world, &r->mesh, &err), &err);
 }
 

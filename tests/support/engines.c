@@ -16,7 +16,8 @@ gm_engine open_engine(engine_setup setup) {
     gm_engine engine = {.no_reuse = setup.no_reuse, .variables.seed = 7};
     setenv("GIMLET_ISA", gm_isa_name(setup.isa), 1);
     gm_device **device = &engine.variables.device;
-    assert_ok(setup.cuda ? gm_cuda_open(device, &err) : gm_cpu_open(GM_MAX(setup.threads, 1), device, &err), &err);
+    assert_ok(setup.cuda ? gm_cuda_open(NULL, device, &err) : gm_cpu_open(GM_MAX(setup.threads, 1), device, &err),
+              &err);
     unsetenv("GIMLET_ISA");
     return engine;
 }

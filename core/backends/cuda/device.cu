@@ -23,6 +23,7 @@ typedef struct captured_plan {
 typedef struct {
     gm_device device;
     int card;
+    size_t reserved_bytes; /* For what is allocated later. */
     captured_plan *plans;
     gm_queue queue;
     gm_transfers transfers;
@@ -61,9 +62,8 @@ static void settle(gm_device *device) {
 
 static double free_bytes(const gm_device *device) {
     size_t unused = 0, total = 0;
-    gm_queue *queue = queue_of((gm_device *)device);
-    GM_CUDA(queue, cudaMemGetInfo, &unused, &total);
-    return fmax(0, (double)unused - (double)(gm_transfers_device_bytes() + (queue->peers ? gm_peers_device_bytes : 0)));
+    GM_CUDA(queue_of((gm_device *)device), cudaMemGetInfo, &unused, &total);
+    return fmax(0, (double)unused - (double)((const gpu *)device)->reserved_bytes);
 }
 
 static gm_status allocate(gm_device *device, size_t bytes, void **memory, gm_error *err) {
@@ -220,7 +220,7 @@ static void start_up(gpu *g, int local_rank) {
 
 extern "C" __attribute__((visibility("default"))) gm_cuda_entry gm_cuda_module_open;
 
-gm_status gm_cuda_module_open(const char *version, int local_rank, gm_device **device, gm_error *err) {
+gm_status gm_cuda_module_open(const char *version, const gm_world *world, gm_device **device, gm_error *err) {
     if (strcmp(version, gm_version()) != 0)
         return gm_fail(err, GM_E_DEVICE, "the CUDA module is that of gimlet %s, not of %s", gm_version(), version);
     gpu *g = (gpu *)calloc(1, sizeof *g);
@@ -242,7 +242,8 @@ gm_status gm_cuda_module_open(const char *version, int local_rank, gm_device **d
                  .run_timed = run_timed,
                  .forget = forget,
                  .close = close_gpu};
-    start_up(g, local_rank);
+    g->reserved_bytes = gm_transfers_device_bytes() + (world ? gm_peers_device_bytes : 0);
+    start_up(g, world ? world->local_rank : 0);
     gm_status status = status_of(&g->device, err);
     if (status != GM_OK) close_gpu(&g->device);
     *device = status == GM_OK ? &g->device : NULL;

@@ -3,10 +3,8 @@
 
 #include "core/graph/device.h"
 
-/* Opens the first visible GPU. On failure, `err` says why there is no usable one. */
-gm_status gm_cuda_open(gm_device **device, gm_error *err);
-/* Opens the GPU for that rank, among those of its host. */
-gm_status gm_cuda_open_for(int local_rank, gm_device **device, gm_error *err);
+/* Opens this rank's GPU; without a world, the first visible one. On failure, `err` says why there is no usable one. */
+gm_status gm_cuda_open(const gm_world *world, gm_device **device, gm_error *err);
 
 /* The module's one export. It refuses a gimlet of another version, whose structs may differ. */
-typedef gm_status gm_cuda_entry(const char *version, int local_rank, gm_device **device, gm_error *err);
+typedef gm_status gm_cuda_entry(const char *version, const gm_world *world, gm_device **device, gm_error *err);

@@ -21,5 +21,5 @@ struct gm_peers {
 /* All ranks call it together. */
 void gm_connect_peers(gm_queue *queue, int card, gm_world *world, const gm_mesh *mesh);
 
-/* What NCCL may take of the GPU's memory after connecting, as it makes buffers at first use. An estimate. */
+/* What NCCL may take of the GPU's memory. An estimate. */
 static const size_t gm_peers_device_bytes = 512 << 20;

@@ -9,6 +9,14 @@
 #include "core/parallel/mpi/mpi_world.h"
 #include "core/parallel/waiting.h"
 
+/* Open MPI's start leaks through calls of the C library, which cmake/mpi_leaks.c cannot tell from gimlet's. */
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#define MAY_LEAK(statement) (__lsan_disable(), (statement), __lsan_enable())
+#else
+#define MAY_LEAK(statement) (statement)
+#endif
+
 enum { PIECE_BYTES = 1 << 24 }; /* MPI counts in `int`. */
 static const double first_timeout = 300;
 
@@ -151,8 +159,9 @@ static gm_status start_mpi(gm_world *world, int launched_size, gm_error *err) {
                        "%d processes were launched with no way to find each other; use `srun --mpi=pmix`, or mpirun",
                        launched_size);
 #endif
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading) != MPI_SUCCESS)
-        return gm_fail(err, GM_E_RANKS, "MPI cannot start");
+    int code;
+    MAY_LEAK(code = MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &threading));
+    if (code != MPI_SUCCESS) return gm_fail(err, GM_E_RANKS, "MPI cannot start");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     MPI_Comm_rank(MPI_COMM_WORLD, &world->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &world->size);
