@@ -6,6 +6,7 @@
 #include "core/ops/elementwise/op.h"
 #include "core/ops/embedding/op.h"
 #include "core/ops/rotary/op.h"
+#include "core/ops/unpadded/op.h"
 #include "models/decoding/decoder.h"
 #include "models/layers/layer.h"
 #include "models/losses/loss.h"
@@ -87,7 +88,7 @@ static gm_objective language_model_objective(const void *self, gm_graph *g, cons
     gm_column_roles roles;
     if (!gm_find_roles(g, spec, GM_I32, 1, "sequences of tokens", &roles)) return (gm_objective){0};
     const language_model *m = self;
-    gm_pass_of(g)->mask = gm_target_mask(g, columns[roles.target]);
+    gm_pass_of(g)->mask = gm_unpadded(g, columns[roles.target]);
     return gm_apply_loss(g, "loss", m->loss, trace_logits(m, g, spec, columns[roles.input]), columns[roles.target]);
 }
 

@@ -13,6 +13,8 @@
 #include "core/ops/pool/op.h"
 #include "core/ops/rotary/op.h"
 #include "core/ops/transpose/op.h"
+#include "core/ops/unpadded/op.h"
+#include "core/train/tally.h"
 #include "models/layers/images.h"
 #include "models/losses/loss.h"
 
@@ -141,6 +143,13 @@ static gm_val cross_entropy(gm_op_use *u) {
     return sums.loss;
 }
 
+static gm_val mark_padding(gm_op_use *u) { return gm_pass_of(u->g)->mask = gm_unpadded(u->g, u->in[0]); }
+
+static gm_val add_loss(gm_op_use *u) {
+    gm_add_loss(u->g, "aux_loss", u->in[0], u->in[1]);
+    return u->in[0];
+}
+
 /* clang-format off */
 #define FLAG(label)                   {.name = (label), .type = GM_FIELD_BOOL}
 #define REAL(label, interval, ...)    {.name = (label), .type = GM_FIELD_REAL, .range = (interval), __VA_ARGS__}
@@ -190,6 +199,11 @@ const gm_named_op gm_named_ops[] = {
     {"pick", {"x", "ids"}, NONE, "From each vector along the last axis, the element of its id; 0 for padding.", pick, 0},
     {"one_hot", {"ids"}, {COUNT("classes")}, "Vectors with 1 in the place of each id; zeros for padding.", one_hot, 0},
     {"mask", {"ids"}, NONE, "1 for each id, and 0 for padding.", mask, 0},
+    {"mark_padding", {"target"}, NONE,
+     "Tells later layers that tokens after a sequence's last target are padding. Gives 0 for those, else 1.",
+     mark_padding, 0},
+    {"add_loss", {"sum", "count"}, NONE,
+     "Adds sum / count to aux_loss, which training minimises too, and gives sum. The count is whole.", add_loss, 0},
     {"to_real", {"ids"}, NONE, "Whole numbers as real ones.", to_real, 0},
     {"embed", {"table", "ids"}, NONE, "The table's row for each id; zeros for padding.", embed, 0},
     {"positions", {"x"}, NONE,

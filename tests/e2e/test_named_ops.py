@@ -78,6 +78,9 @@ CASES = {
     "ops.concat(x, ops.slice(x, { axis = 2, from = -1 }), { axis = 2 })": lambda x, v, w: np.hstack([x, x[:, -1:]]),
     "ops.pick(x, ids)": lambda x, v, w: (x * np.eye(12, 8)).sum(-1),
     "ops.one_hot(ids, { classes = 5 })": lambda x, v, w: np.eye(12, 5)[POSITIONS],
+    "ops.mark_padding(ids) * ops.add_loss(ops.constant { value = 2 }, ops.constant { value = 1 })": (
+        lambda x, v, w: np.full((2, 12), 2)
+    ),
     "ops.mask(ids) + ops.to_real(ops.positions(x))": lambda x, v, w: 1 + POSITIONS,
     "ops.embed(w, ids)": lambda x, v, w: (np.eye(12, 8) @ w)[POSITIONS],
     "ops.dense(x, w, v) + ops.dense(x, w, { transposed = true })": lambda x, v, w: x @ w + v + x @ w.T,

@@ -5,6 +5,7 @@
 #include "core/ops/elementwise/op.h"
 #include "core/ops/expert_product/op.h"
 #include "core/ops/noise/op.h"
+#include "core/ops/unpadded/op.h"
 #include "tests/ops/cases.h"
 
 enum { K = 3, PRIORITY = 4, PADDED = 8, ROOMY = 16 };
@@ -80,3 +81,10 @@ OP_TEST(test_noise) {
     CHECK(noise, INPUTS(SEQUENCES(2, 3, 7)));
     CHECK(noise, INPUTS(SEQUENCES(9, 37, 16)));
 }
+
+static gm_val unpadded(const op_case *c, gm_graph *g, const gm_val *in) {
+    (void)c;
+    return gm_unpadded(g, in[0]);
+}
+
+OP_TEST(test_unpadded) { CHECK(unpadded, INPUTS(IDS(37, 5)), .ids = 1, .no_gradient = true); }

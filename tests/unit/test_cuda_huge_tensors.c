@@ -8,8 +8,11 @@
 #include "core/ops/convolution/op.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/ops/dense/op.h"
+#include "core/ops/dispatch/op.h"
 #include "core/ops/embedding/op.h"
+#include "core/ops/expert_product/op.h"
 #include "core/ops/matmul/op.h"
+#include "core/ops/noise/op.h"
 #include "core/ops/norm/op.h"
 #include "core/ops/pool/op.h"
 #include "core/ops/transpose/op.h"
@@ -198,10 +201,38 @@ static void test_the_last_rows_of_a_huge_table(void **state) {
     compare(&c);
 }
 
+/* Inputs: x, logits, a weight, a bias, the clock. With one expert, the last group's slots are the last of all. */
+static void trace_experts(const void *context, gm_graph *g, const gm_val *in) {
+    (void)context;
+    gm_pass_of(g)->clock = in[4];
+    gm_routes routes = gm_route(g, in[1], in[1], GM_ABSENT, (gm_route_attrs){.k = 1, .capacity = LENGTH});
+    gm_val slots = gm_dispatch(g, gm_add_noise(g, in[0], 0.5), &routes);
+    gm_val y = gm_combine_slots(g, gm_expert_product(g, slots, &routes, in[2], in[3], GM_GELU), &routes, in[1]);
+    gm_output(g, "the tokens", y);
+    gm_output(g, "the gates' gradient",
+              gm_emit(g, &gm_op_combine_back, GM_IN(slots, routes.tokens, routes.places, y), NULL).out[0]);
+}
+
+static void test_the_last_group_of_a_huge_mixture(void **state) {
+    (void)state;
+    gm_axis groups = {"batch", BATCH}, length = {"length", LENGTH}, width = {"embed", WIDTH}, one = {"expert", 1};
+    comparison c = {trace_experts, 5,
+                    .huge = {GM_TYPE(GM_F32, groups, length, width), GM_TYPE(GM_F32, groups, length, one),
+                             GM_TYPE(GM_F32, one, width, {"mlp", WIDTH}), GM_TYPE(GM_F32, one, width), GM_CLOCK_TYPE}};
+    for (size_t i = 0; i < c.count; i++) {
+        gm_type type = c.huge[i];
+        if (i < 2) type.axes[0].size = 1;
+        c.small[i] = c.ends[i] = random_array(&pool, type, WIDTH, i);
+    }
+    c.ends[4].data = &(gm_clock){.step_low = 5};
+    c.small[4].data = &(gm_clock){.step_low = 5, .first_example = BATCH - 1};
+    compare(&c);
+}
+
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(test_the_last_example_of_a_huge_batch),
-                                       cmocka_unit_test(test_the_last_image_of_a_huge_batch),
-                                       cmocka_unit_test(test_the_last_rows_of_a_huge_table)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(test_the_last_example_of_a_huge_batch), cmocka_unit_test(test_the_last_image_of_a_huge_batch),
+        cmocka_unit_test(test_the_last_group_of_a_huge_mixture), cmocka_unit_test(test_the_last_rows_of_a_huge_table)};
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     gm_pool_free(&pool);
     return failures;

@@ -18,12 +18,31 @@ static gm_status product_infer(const gm_call *call, gm_type *out, gm_error *err)
     return gm_expect(call->in[GM_EXPERT_BIAS], "the bias", GM_TYPE(GM_F32, x->axes[0], out[0].axes[3]), err);
 }
 
+static void experts_first(const gm_call *call, gm_layout *layout) {
+    (void)call;
+    layout->first = 'e';
+}
+
+static gm_status multiply_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    return gm_op_multiply.infer(call, out, err);
+}
+
+/* The plain `multiply`, but a mesh leaves it with the experts, where fusion then finds it. */
+static const gm_op multiply_slots = {.name = "multiply",
+                                     .inputs = 2,
+                                     .outputs = 1,
+                                     .overwrites = GM_BIT(0) | GM_BIT(1),
+                                     .infer = multiply_infer,
+                                     .axes = "eg_n,eg_n->eg_n",
+                                     .layout = experts_first,
+                                     GM_KERNELS(multiply)};
+
 static void product_grad(gm_tape *tape, const gm_node *node) {
     gm_graph *g = gm_tape_graph(tape);
     gm_expert_attrs back = *(const gm_expert_attrs *)node->attrs;
     const gm_val *in = node->in;
     gm_val dz = gm_grad_of(tape, node->out[0]), filled = in[GM_EXPERT_FILLED];
-    if (back.activation != GM_IDENTITY) dz = gm_multiply(g, dz, node->out[1]);
+    if (back.activation != GM_IDENTITY) dz = gm_emit(g, &multiply_slots, GM_IN(dz, node->out[1]), NULL).out[0];
     back.activation = GM_IDENTITY;
     gm_add_grad(tape, in[GM_EXPERT_BIAS], gm_emit(g, &gm_op_expert_sum, GM_IN(dz, filled), NULL).out[0]);
     gm_add_grad(tape, in[GM_EXPERT_WEIGHT],
@@ -35,14 +54,9 @@ static void product_grad(gm_tape *tape, const gm_node *node) {
 /* In the backward pass, this keeps the activation's slopes from costing anything in empty slots. */
 static bool product_absorb(gm_node *node, const gm_node *reader) {
     const gm_expert_attrs *attrs = node->attrs;
-    if (reader->op != &gm_op_multiply || !attrs->transposed || node->in[GM_EXPERT_FACTORS].id) return false;
+    if (reader->op != &multiply_slots || !attrs->transposed || node->in[GM_EXPERT_FACTORS].id) return false;
     node->in[GM_EXPERT_FACTORS] = reader->in[reader->in[0].id == node->out[0].id];
     return true;
-}
-
-static void experts_first(const gm_call *call, gm_layout *layout) {
-    (void)call;
-    layout->first = 'e';
 }
 
 static void product_layout(const gm_call *call, gm_layout *layout) {
