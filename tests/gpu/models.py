@@ -28,7 +28,13 @@ vgg.hidden_init = scaled_normal {}
 train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 4 }
 train.eval_data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 5 } | batch { size = 3 }
 """
+EXPERTS = """
+transformer.layers, block.feed_forward = 1, mixture_of_experts { experts = 3, hidden = 10 }
+router.group_size, router.batch_priority, router.capacity_factor, router.noise = 38, true, 0.9, 1
+router.importance_weight, router.load_weight, router.switch_weight, train.accumulate = 0.1, 0.1, 0.1, 2
+"""
 MODELS = {
+    "experts": LANGUAGE_MODEL + EXPERTS,
     "classifier": CLASSIFIER + "adamw.lr = cosine { peak = 0.01, warmup = 3 }\ntrain.moving_average = 0.9",
     "classifier_sgd": CLASSIFIER + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }\ntrain.accumulate = 2",
     "vgg": VGG + "train.optimizer = sgd { lr = 0.05, momentum = 0.9 }",
