@@ -58,7 +58,7 @@ static const char *const standard_names[ROLES] = {
         " embed"
         " features feature feature_2 feature_3 feature_4 feature_5 height width channels kernel_height kernel_width ",
     [COLUMN] = " vocab mlp heads kv joined_kv mlp_activations q_wi_fused o_wo_fused multiquery_heads kv_fused"
-               " classes abspos_buckets ",
+               " classes abspos_buckets route ",
     [BATCH] = " layers stack"
               " expert ",
     [NONE] = " relpos_buckets layer_norm_scale ",

@@ -167,7 +167,7 @@ ON_MODEL = 'mesh.rules=custom_rules{list={"batch=data","expert=model"}}'
     [
         (2, [ON_DATA], ["train.accumulate=2", "mixture_of_experts.same_init=true"]),
         (4, [ON_DATA], ["train.accumulate=2", "router.group_size=18", "router.batch_priority=true"]),
-        (4, [ON_DATA, "mesh.model=2"], []),
+        (4, [ON_DATA, "mesh.model=2"], ["train.optimizer=adafactor{lr=0.01}", "attention.bias=false"]),
         (4, [ON_MODEL, "mesh.model=2"], []),
         (2, [], ["router.group_size=24"]),  # Whole experts, and a group that lies on both ranks.
     ],
