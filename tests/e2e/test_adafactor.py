@@ -194,6 +194,10 @@ def test_a_group_limits_only_its_own_gradients(gimlet):
             " body = transformer { layers = 1 } } }",
             "shape = { 6, 6, 3 }, classes = 3",
         ),
+        (
+            "language_model { width = 8, body = block { feed_forward = mixture_of_experts { experts = 4 } } }",
+            "shape = { 6 }, vocabulary_size = 9",
+        ),
         ("language_model { width = 8, body = transformer { layers = 1 } }", "shape = { 6 }, vocabulary_size = 9"),
     ],
 )
