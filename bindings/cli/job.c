@@ -14,11 +14,11 @@ static gm_world *world;
 gm_world *gm_job_world(void) { return world; }
 
 gm_status gm_join_job(gm_arguments *args, gm_error *err) {
+    args->quiet |= gm_launched_rank() > 0;
+    if (gm_launched_rank() > 0 && !freopen("/dev/null", "w", stdout))
+        return gm_fail(err, GM_E_IO, "cannot open /dev/null: %s", strerror(errno));
     GM_TRY(gm_world_open(&world, err));
     if (!world) return GM_OK;
-    args->quiet |= !gm_leads(world);
-    if (!gm_leads(world) && !freopen("/dev/null", "w", stdout))
-        return gm_fail(err, GM_E_IO, "cannot open /dev/null: %s", strerror(errno));
     return gm_check_ranks_alike(
         world, json_pack("{ss ss}", "gimlet's version", gm_version(), "the command", args->command->name), err);
 }
