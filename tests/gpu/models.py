@@ -41,6 +41,17 @@ MODELS = {
     "language_model": LANGUAGE_MODEL + "train.clip_norm = 1",
     "language_model_adagrad": LANGUAGE_MODEL + "train.optimizer = adagrad { lr = 0.05, initial_sum = 0.01 }",
 }
+# A larger epsilon keeps Adam from blowing up rounding noise, where a gradient is zero, into whole steps.
+ZOO = """
+include "hap.lua"
+LAYERS, WIDTH, HEADS, EXPERTS, BATCH, VOCAB, LR, adamw.epsilon = 2, 4, 2, 3, 2, 11, 2e-3, 1e-4
+SEQLEN = 4
+if MODEL:sub(1, 1) == "T" then
+  train.eval_data = synthetic { shape = { 4, 4 }, axes = { "length", "embed" }, examples = 3 } | batch { size = 2 }
+end
+"""
+for name in "Tmlp Tmlp2 Ttransformer Tmoe Rtransformer Rmoe Rswitch Vtransformer Vmoe Vswitch Vvgg".split():
+    MODELS[name] = f'{ZOO}MODEL = "{name}"'
 # A factor that lands on the other side of a rounding moves a 16-bit result far more than a 32-bit one.
 TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 5e-3, "bf16": 1e-2}
 
