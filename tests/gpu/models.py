@@ -50,8 +50,12 @@ if MODEL:sub(1, 1) == "T" then
   train.eval_data = synthetic { shape = { 4, 4 }, axes = { "length", "embed" }, examples = 3 } | batch { size = 2 }
 end
 """
-for name in "Tmlp Tmlp2 Ttransformer Tmoe Rtransformer Rmoe Rswitch Vtransformer Vmoe Vswitch Vvgg".split():
-    MODELS[name] = f'{ZOO}MODEL = "{name}"'
+DESIGNS = {
+    "T": ("mlp", "mlp2", "transformer", "moe"),
+    "R": ("transformer", "moe", "switch"),
+    "V": ("transformer", "moe", "switch", "vgg"),
+}
+MODELS |= {task + design: f'{ZOO}MODEL = "{task}{design}"' for task in DESIGNS for design in DESIGNS[task]}
 # A factor that lands on the other side of a rounding moves a 16-bit result far more than a 32-bit one.
 TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 5e-3, "bf16": 1e-2}
 
