@@ -2,6 +2,7 @@
 
 import json
 import math
+from pathlib import Path
 
 import pytest
 from conftest import ROOT
@@ -132,3 +133,12 @@ def test_a_wrong_setting_is_named(gimlet, settings, message):
 
 def test_a_folder_without_a_corpus_is_named(gimlet):
     assert "holds no train.txt" in gimlet.error("plan", HAP, "DATA=.", status=1)
+
+
+@pytest.mark.full_size
+@pytest.mark.parametrize("config", ["fashion_vit.lua", "fashion_vmoe.lua"])
+def test_the_vision_transformers_start_to_learn_fashion_mnist(gimlet, config):
+    if not Path("/usr/share/datasets/fashion-mnist").exists():
+        pytest.skip("Debian's dataset-fashion-mnist is not installed")
+    summary = gimlet.json("train", ROOT / "configs" / config, "STEPS=100", "LAYERS=2", "WIDTH=32")
+    assert summary["eval"]["accuracy"] > 0.55
