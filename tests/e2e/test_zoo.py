@@ -68,6 +68,7 @@ def test_every_model_trains_with_the_same_overrides(gimlet, data, model):
 def test_every_model_on_a_mesh_follows_one_rank(gimlet, data, model):
     # Adam's usual epsilon would blow up rounding noise, where a gradient is zero, into whole steps.
     settings = [*SMALL, f"DATA={data}", "PADDING=4", "LR=0.01", "adamw.epsilon=1e-4", "train.log_every=1"]
+    settings += ["block.stochastic_depth=0.5"] if model == "Vtransformer" else []
     gimlet("train", HAP, f"MODEL={model}", *settings, "-o", "one")
     mpirun(gimlet, 4, "train", HAP, f"MODEL={model}", *settings, "mesh.model=2", "-o", "mesh")
     for name, splits in ("loss", ("train", "eval")), ("grad_norm", ("train",)):
