@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/ops/exchange/op.h"
 #include "core/partition/partition.h"
 #include "tests/support/engines.h"
 #include "tests/support/testing.h"
@@ -137,11 +138,29 @@ static void check_same_results(gm_results a, gm_results b) {
         assert_memory_equal(a.arrays[i].data, b.arrays[i].data, (size_t)gm_bytes(&a.arrays[i].type));
 }
 
+/* Of the starts and ends of its transfers, in their order. */
+static gm_key outline_transfers(const gm_plan *plan) {
+    gm_key key = 0;
+    for (const gm_call *call = plan->calls; call < plan->calls + plan->count; call++) {
+        if (!call->op->communicates) continue;
+        const gm_exchange_attrs *attrs = call->attrs;
+        const gm_transfer *t = attrs->transfer;
+        const int64_t facts[] = {t->collective, t->axis, t->bucket, t->closes_bucket, attrs->nominal_bytes};
+        key = gm_key_named(key, call->op->name);
+        for (size_t i = 0; i < GM_COUNT(facts); i++) key = gm_key_with(key, (uint64_t)facts[i]);
+    }
+    return key;
+}
+
 gm_status run_on_thread_mesh(thread_mesh *m, gm_job job, gm_error *err) {
     thread_network *network = m->network;
+    const gm_plan *first;
+    GM_TRY(gm_engine_plan(m->engines, job, &first, err));
     for (gm_engine *engine = m->engines; engine < m->engines + m->size; engine++) {
         const gm_plan *plan;
         GM_TRY(gm_engine_plan(engine, job, &plan, err));
+        if (outline_transfers(plan) != outline_transfers(first)) /* Running it might never end. */
+            return gm_fail(err, GM_E_RANKS, "rank %td plans other transfers than rank 0", engine - m->engines);
         GM_TRY(gm_engine_allocate(engine, err));
         if (!network->initialized) GM_TRY(gm_variables_initialize(&engine->variables, err));
         if (engine->arena) memset(engine->arena, 0xFF, (size_t)engine->arena_bytes);
