@@ -50,10 +50,8 @@ static gm_range corner_examples(const gm_local_mesh *local, int64_t batch_size, 
 }
 
 gm_data_layout gm_data_layout_of(const gm_local_mesh *local, int64_t batch_size) {
-    gm_ruling batch = {.name = "batch"};
-    gm_apply_rules(local->mesh->rules, &batch, 1);
     gm_range first = corner_examples(local, batch_size, false), last = corner_examples(local, batch_size, true);
-    int axis = first.count == batch_size ? GM_NO_MESH_AXIS : batch.axis;
+    int axis = first.count == batch_size ? GM_NO_MESH_AXIS : gm_batch_axis(local->mesh);
     return (gm_data_layout){.shards = axis == GM_NO_MESH_AXIS ? 1 : local->chunks[axis],
                             .shard_id = axis == GM_NO_MESH_AXIS ? 0 : local->chunk_ids[axis],
                             .examples = {first.first, last.first + last.count - first.first},

@@ -41,6 +41,8 @@ typedef struct {
 /* Walks the rules in order. Each fires for the first undecided ruling of its name, unless a decided one has its mesh
  * axis. Rulings that are decided from the start stay as they are; those left undecided are whole. */
 void gm_apply_rules(gm_rules rules, gm_ruling *rulings, int count);
+/* Where the rules put the examples of a batch. */
+gm_mesh_axis gm_batch_axis(const gm_mesh *mesh);
 
 /* Shares `length` things among `count` takers: taker i gets those from edges[i] up to edges[i + 1]. Each first gets its
  * share rounded down, and what is left goes one by one to whoever is furthest short, the last among equals. Where there

@@ -53,12 +53,13 @@ static gm_status lay_out(gm_pool *pool, const gm_mesh_config *config, const gm_t
 static gm_status set_shares(gm_pool *pool, const gm_mesh_config *config, gm_mesh *mesh, gm_error *err) {
     gm_reals weights = config->shares;
     if (!weights.count && !config->measure_shares) return GM_OK;
-    gm_ruling batch = {.name = "batch"};
-    gm_apply_rules(mesh->rules, &batch, 1);
-    if (batch.axis != GM_MESH_DATA) return gm_fail(err, GM_E_CONFIG, "the rules do not split the batch along data");
+    if (gm_batch_axis(mesh) != GM_MESH_DATA)
+        return gm_fail(err, GM_E_CONFIG, "the rules do not split the batch along data");
     if (weights.count != (size_t)mesh->sizes[GM_MESH_DATA])
-        return config->measure_shares ? GM_OK : gm_fail(err, GM_E_CONFIG, "it needs one weight for each of the %d places along data, but has %zu",
-                       mesh->sizes[GM_MESH_DATA], weights.count);
+        return config->measure_shares
+                   ? GM_OK
+                   : gm_fail(err, GM_E_CONFIG, "it needs one weight for each of the %d places along data, but has %zu",
+                             mesh->sizes[GM_MESH_DATA], weights.count);
     double total = 0, *shares = GM_NEW(pool, double, weights.count);
     if (!shares) return gm_out_of_memory(err);
     for (size_t i = 0; i < weights.count; i++) total += weights.items[i];
@@ -89,7 +90,8 @@ gm_status gm_make_mesh_on(gm_pool *pool, const gm_object *object, const gm_topol
     gm_rule_list list;
     GM_TRY(gm_list_rules(pool, config->rules, &list, err));
     made->rules = list.rules;
-    GM_TRY(gm_blame(object, config->measure_shares ? "measure_shares" : "shares", set_shares(pool, config, made, err), err));
+    GM_TRY(gm_blame(object, config->measure_shares ? "measure_shares" : "shares", set_shares(pool, config, made, err),
+                    err));
     *mesh = made;
     return GM_OK;
 }

@@ -103,11 +103,10 @@ static gm_val split_input(gm_holdings *h, gm_val x) {
     gm_graph *g = h->g;
     gm_type type = gm_type_of(g, x);
     gm_holding holding = {0};
-    gm_ruling batch = {.name = "batch"};
-    gm_apply_rules(mesh_of(g)->rules, &batch, 1);
-    if (type.rank && strcmp(type.axes[0].name, "batch") == 0 && batch.axis != GM_NO_MESH_AXIS) {
-        const int64_t *edges = gm_edges_for(&g->variables->cutter, batch.axis, "batch", type.axes[0].size);
-        if (edges) holding.placement.on[batch.axis] = (gm_cut){GM_SPLIT, 0, edges};
+    gm_mesh_axis on = gm_batch_axis(mesh_of(g));
+    if (type.rank && strcmp(type.axes[0].name, "batch") == 0 && on != GM_NO_MESH_AXIS) {
+        const int64_t *edges = gm_edges_for(&g->variables->cutter, on, "batch", type.axes[0].size);
+        if (edges) holding.placement.on[on] = (gm_cut){GM_SPLIT, 0, edges};
     }
     holding.local = gm_new_value(g, (gm_val_info){.type = gm_local_type(mesh_of(g), &type, &holding.placement)});
     gm_hold(h, x, holding);

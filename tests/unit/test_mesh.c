@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "bindings/lua/experiment.h"
+#include "core/base/random.h"
 #include "core/parallel/local_mesh.h"
 #include "core/parallel/mesh_config.h"
 #include "core/parallel/rules.h"
@@ -337,6 +338,42 @@ static void test_shares_are_rounded_as_in_hap(void **state) {
     assert_range(gm_own_examples(NULL, 8), 0, 8);
 }
 
+/* The rule as it is stated: one thing at a time. */
+static void share_one_by_one(int64_t length, int count, const double *shares, int64_t *counts) {
+    int64_t left = length;
+    for (int i = 0; i < count; i++) left -= counts[i] = (int64_t)(shares[i] * (double)length);
+    for (; left > 0; left--) {
+        int neediest = 0;
+        double most = -1;
+        for (int i = 0; i < count; i++) {
+            double shortfall = shares[i] * (double)length - (double)counts[i];
+            if (shortfall >= most) neediest = i, most = shortfall;
+        }
+        counts[neediest]++;
+    }
+    for (int i = 0; i < count && length >= count; i++) {
+        int richest = 0;
+        for (int other = 0; other < count; other++) richest = counts[other] > counts[richest] ? other : richest;
+        if (!counts[i]) counts[richest]--, counts[i]++;
+    }
+}
+
+static void test_many_shares_are_rounded_as_one_by_one(void **state) {
+    (void)state;
+    enum { MOST = 60 };
+    for (gm_key trial = 0; trial < 3000; trial++) {
+        gm_key key = gm_key_with(0, trial);
+        int count = 1 + (int)(trial % MOST);
+        int64_t length = gm_random_bits(key, MOST) % (4 * (uint32_t)count), edges[MOST + 1], expected[MOST];
+        double shares[MOST], total = 0;
+        for (int i = 0; i < count; i++) total += shares[i] = 1 << gm_random_bits(key, (uint32_t)i) % (1 + trial % 7);
+        for (int i = 0; i < count; i++) shares[i] /= total;
+        gm_share_out(length, count, shares, edges);
+        share_one_by_one(length, count, shares, expected);
+        for (int i = 0; i < count; i++) assert_int_equal(edges[i + 1] - edges[i], expected[i]);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bounds_and_coordinates_as_in_t5x),
@@ -352,6 +389,7 @@ int main(void) {
         cmocka_unit_test(test_the_standard_rules_as_in_t5x),
         cmocka_unit_test(test_bad_rules_are_refused),
         cmocka_unit_test(test_shares_are_rounded_as_in_hap),
+        cmocka_unit_test(test_many_shares_are_rounded_as_one_by_one),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);
     gm_pool_free(&pool);
