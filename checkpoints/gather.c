@@ -79,8 +79,8 @@ gm_status gm_gather_begin(gm_gatherer *gatherer, const gm_tensor *tensor, gm_err
     }
     GM_TRY(gm_vote(world, NULL, err));
     GM_TRY(world->all_gather(world, &mine, sizeof mine, gatherer->blocks, err));
-    for (int rank = 0; rank < world->size; rank++)
-        gatherer->sends[rank] = (gm_leads(world) || rank == world->rank) && is_first_holder(gatherer->blocks, rank);
+    bool sends = is_first_holder(gatherer->blocks, world->rank); /* For rank 0 to ask it of all would be quadratic. */
+    GM_TRY(world->all_gather(world, &sends, sizeof sends, gatherer->sends, err));
     return gm_leads(world) ? check_cover(gatherer, err) : GM_OK;
 }
 
@@ -103,7 +103,7 @@ static gm_status gather(gm_gatherer *g, gm_range whole, size_t element, gm_error
     gm_world *world = g->world;
     for (int rank = 0; rank < world->size; rank++) {
         g->sizes[rank] = 0;
-        if (!g->sends[rank]) continue;
+        if (!g->sends[rank] || (rank != world->rank && !gm_leads(world))) continue;
         gm_tensor held = held_by(g, rank);
         g->sizes[rank] = (size_t)places_within(&held, whole).count * element;
     }
