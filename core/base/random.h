@@ -46,5 +46,10 @@ GM_HD double gm_random_real(gm_key key, uint64_t index) { return (double)(gm_key
 /* Mean 0 and deviation 1, by Box and Muller's method. */
 GM_HD float gm_random_normal(gm_key key, uint32_t index) {
     float radius = sqrtf(-2.0F * logf(1.0F - gm_random_uniform(key, index)));
-    return radius * cosf(6.28318531F * gm_random_uniform(gm_mix64(~key), index));
+    float turns = gm_random_uniform(gm_mix64(~key), index);
+#ifdef __CUDA_ARCH__
+    return radius * cospif(2 * turns); /* cosf would take local memory, for huge angles. */
+#else
+    return radius * cosf(6.28318531F * turns);
+#endif
 }
