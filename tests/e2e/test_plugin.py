@@ -261,8 +261,9 @@ def test_a_trainer_keeps_its_own_cadence_and_may_stop(gimlet):
 
 def test_the_schema_serves_help_list_and_the_checks(gimlet):
     parameters = gimlet.json("help", "twin_mlp", *WITH_TWINS)["parameters"]
+    built_in = [each for each in gimlet.json("help", "mlp")["parameters"] if not each["name"].endswith("init")]
     assert [(each["name"], each.get("default")) for each in parameters] == [
-        (each["name"], each.get("default")) for each in gimlet.json("help", "mlp")["parameters"]
+        (each["name"], each.get("default")) for each in built_in
     ]
     assert parameters[0]["takes"] == "a list, each item a whole number in [1, inf)"
     listed = gimlet.json("list", "data", *WITH_TWINS, f"--plugin={SPIRALS}", *WITH_TWINS)["components"]
