@@ -24,7 +24,7 @@ static gm_val with_past(gm_graph *g, gm_val x) {
     const gm_pass *pass = gm_pass_of(g);
     if (!pass->position.id) return x;
     gm_type type = gm_type_of(g, x);
-    type.axes[1].size = pass->capacity;
+    type.axes[1] = (gm_axis){"cached", pass->capacity}; /* It must be whole, whatever a mesh does with the length. */
     gm_val cache = gm_declare_cache(g, type);
     gm_cache_write(g, cache, x, pass->position);
     return cache;

@@ -99,6 +99,25 @@ def test_16_bits_follow_one_rank(gimlet, precision, tolerance):
     check_against_one_rank(gimlet, "transformer", setting, tolerance=tolerance, mesh=(2, 2), rules=(2, 2))
 
 
+@pytest.mark.parametrize(
+    ("mesh", "rules"),
+    [
+        ((1, 3), ["length=model", "abspos_buckets=model"]),
+        ((2, 2), ["batch=model", "vocab=data", "embed=model", "joined_kv=data"]),
+    ],
+    ids=str,
+)
+def test_rules_of_ones_own_train_and_decode_as_one_rank(gimlet, mesh, rules):
+    gimlet.write("model.lua", MODELS["tied"] + SETTINGS)
+    layout = [f"mesh.model={mesh[1]}", "mesh.rules=custom_rules{list={" + ",".join(map(repr, rules)) + "}}"]
+    train(gimlet, "one")
+    mpirun(gimlet, mesh[0] * mesh[1], "train", "model.lua", *layout, "-o", "many")
+    losses = [[line["loss"] for line in metrics(gimlet.folder / run)] for run in ("one", "many")]
+    assert losses[1] == pytest.approx(losses[0], abs=1e-4)
+    infer = ("infer", "one", "--input", gimlet.write("prompts", "1 2 3\n4\n"), "sample.tokens=12")
+    assert mpirun(gimlet, mesh[0] * mesh[1], *infer, *layout).stdout == gimlet(*infer).stdout
+
+
 def test_one_key_head_serves_every_rank(gimlet):
     check_against_one_rank(gimlet, "lua", "llama_block.kv_heads=1", mesh=(1, 2))
 
