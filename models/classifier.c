@@ -42,9 +42,10 @@ static gm_status classifier_predict(gm_predictor *predictor, const gm_array *inp
     return gm_predict_class(predictor, trace_prediction, input, prediction, err);
 }
 
-const gm_component gm_classifier = {.name = "classifier",
-                                    .doc = "A body, then a dense layer with one output for each class.",
-                                    .kind = &gm_kind_model,
-                                    .size = sizeof(classifier),
-                                    .fields = classifier_fields,
-                                    .methods = &(const gm_model_methods){classifier_objective, classifier_predict}};
+const gm_component gm_classifier = {
+    .name = "classifier",
+    .doc = "A body, then a dense layer with one output for each class.",
+    .kind = &gm_kind_model,
+    .size = sizeof(classifier),
+    .fields = classifier_fields,
+    .methods = &(const gm_model_methods){.objective = classifier_objective, .predict = classifier_predict}};

@@ -109,4 +109,4 @@ const gm_component gm_language_model = {
     .kind = &gm_kind_model,
     .size = sizeof(language_model),
     .fields = language_model_fields,
-    .methods = &(const gm_model_methods){language_model_objective, language_model_predict}};
+    .methods = &(const gm_model_methods){.objective = language_model_objective, .predict = language_model_predict}};

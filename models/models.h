@@ -2,7 +2,7 @@
 
 #include "core/train/model.h"
 
-extern const gm_component gm_classifier, gm_language_model, gm_output_sum;
+extern const gm_component gm_classifier, gm_language_model, gm_output_sum, gm_detector, gm_multitask, gm_task;
 
 /* The places in a spec of the columns that a model reads and predicts. */
 typedef struct {

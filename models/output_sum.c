@@ -37,4 +37,4 @@ const gm_component gm_output_sum = {
     .kind = &gm_kind_model,
     .size = sizeof(output_sum),
     .fields = output_sum_fields,
-    .methods = &(const gm_model_methods){output_sum_objective, output_sum_predict}};
+    .methods = &(const gm_model_methods){.objective = output_sum_objective, .predict = output_sum_predict}};

@@ -2,17 +2,32 @@
 
 #include "models/decoding/decoder.h"
 
+static void trace_in_task(const void *context, gm_graph *g, const gm_val *inputs) {
+    const gm_predictor *predictor = context;
+    gm_pass_of(g)->task = predictor->task;
+    gm_enter(g, predictor->task->name);
+    predictor->trace(predictor, g, inputs);
+    gm_leave(g);
+}
+
+gm_status gm_run_prediction(gm_predictor *predictor, gm_trace *trace, const gm_array *inputs, size_t count,
+                            gm_results *results, gm_error *err) {
+    predictor->trace = trace;
+    return gm_run(predictor->engine, (gm_job){predictor->task ? trace_in_task : trace, predictor, inputs, count},
+                  results, err);
+}
+
 gm_status gm_predict_class(gm_predictor *predictor, gm_trace *trace, const gm_array *input, gm_prediction *prediction,
                            gm_error *err) {
     gm_array batch = {gm_type_prepend(&input->type, (gm_axis){"batch", 1}), input->data};
     gm_results results;
-    GM_TRY(gm_run(predictor->engine, (gm_job){trace, predictor, &batch, 1}, &results, err));
+    GM_TRY(gm_run_prediction(predictor, trace, &batch, 1, &results, err));
     gm_logits logits = {results.arrays[0].data, gm_columns(&results.arrays[0].type)};
     int32_t *best = GM_NEW(&predictor->pool, int32_t, 1);
     float *probabilities = GM_NEW(&predictor->pool, float, (size_t)logits.count);
     if (!best || !probabilities) return gm_out_of_memory(err);
     GM_TRY(gm_softmax(logits, 1, probabilities, best, err));
-    *prediction = (gm_prediction){best, 1, probabilities};
+    *prediction = (gm_prediction){best, 1, .probabilities = probabilities};
     return GM_OK;
 }
 
@@ -54,7 +69,7 @@ static gm_status next_logits(void *context, int32_t *tokens, int64_t count, gm_l
         gm_array inputs[] = {{GM_TYPE(GM_I32, {"batch", 1}, {"length", size}), tokens + w->end},
                              {GM_SCALAR(GM_I32), &position}};
         gm_results results;
-        GM_TRY(gm_run(w->predictor->engine, (gm_job){w->trace, w->predictor, inputs, 2}, &results, err));
+        GM_TRY(gm_run_prediction(w->predictor, w->trace, inputs, 2, &results, err));
         logits->count = gm_columns(&results.arrays[0].type);
         logits->values = (float *)results.arrays[0].data + (size - 1) * logits->count;
         w->end += size;

@@ -4,6 +4,10 @@
 
 #include "core/train/model.h"
 
+/* As gm_run, with the predictor as the context, and within its task if it has one. */
+gm_status gm_run_prediction(gm_predictor *predictor, gm_trace *trace, const gm_array *inputs, size_t count,
+                            gm_results *results, gm_error *err);
+
 /* The likeliest class. The trace's one input is a batch of one. */
 gm_status gm_predict_class(gm_predictor *predictor, gm_trace *trace, const gm_array *input, gm_prediction *prediction,
                            gm_error *err);

@@ -16,7 +16,7 @@ static gm_status open_model(gimlet_model *model, const char *path, const char *c
     gm_strings list = {.items = (const char **)overrides};
     while (overrides && overrides[list.count]) list.count++;
     GM_TRY(gm_trained_open(path, list, &model->context->listener, &model->inference.trained, err));
-    return gm_trained_load(&model->inference.trained, 0, err);
+    return gm_inference_load(&model->inference, err);
 }
 
 gimlet_model *gimlet_model_open(gimlet *context, const char *path, const char *const *overrides) {

@@ -88,7 +88,7 @@ static gm_status model_predict(gm_predictor *predictor, const gm_array *input, g
     return gm_blame(gm_plugin_object(predictor->self), NULL, GM_E_CONFIG, err);
 }
 
-const gm_model_methods gm_plugin_model_methods = {model_objective, model_predict};
+const gm_model_methods gm_plugin_model_methods = {.objective = model_objective, .predict = model_predict};
 
 static gm_rates optimizer_rates(const void *self, gm_moment now) {
     return (gm_rates){.lr = (float)gm_schedule_at(slot_of(self, "lr"), now)};

@@ -30,14 +30,14 @@ gm_display gm_display_for(gm_arguments *args, int64_t steps, int64_t stop_at) {
                         .stop_step = stop_at ? GM_MIN(stop_at, steps) : steps};
 }
 
-gm_label gm_show_metrics(const json_t *metrics) {
-    gm_label text = {{0}};
+gm_error gm_show_metrics(const json_t *metrics) {
+    gm_error text = {{0}};
     const char *name;
     const json_t *value;
     json_object_foreach((json_t *)metrics, name, value) {
         if (!gm_is_headline(name)) continue;
         gm_label number = json_is_number(value) ? gm_format("%.4g", json_number_value(value)) : gm_format("not finite");
-        text = gm_format("%s%s%s %s", text.text, text.text[0] ? ", " : "", name, number.text);
+        gm_error_set(&text, "%s%s%s %s", text.text, text.text[0] ? ", " : "", name, number.text);
     }
     return text;
 }

@@ -24,4 +24,4 @@ gm_listener gm_display_listener(gm_display *display);
 void gm_display_clear(gm_display *display);
 
 /* "loss 0.4123, accuracy 0.8512", from an object of metrics. */
-gm_label gm_show_metrics(const json_t *metrics);
+gm_error gm_show_metrics(const json_t *metrics);

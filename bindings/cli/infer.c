@@ -37,8 +37,8 @@ static void add_plain(gm_text *output, const gm_inference *run) {
     gm_text_add(output, "\n");
 }
 
-static void add_json(gm_text *output, const gm_inference *run) {
-    json_t *object = gm_inference_json(run);
+/* Releases the object. */
+static void add_json(gm_text *output, json_t *object) {
     gm_json_write(output, object, GM_JSON_LINE);
     json_decref(object);
 }
@@ -50,7 +50,10 @@ static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_t
         GM_TRY(gm_inference_predict(run, err));
         if (!gm_leads(gm_job_world())) continue;
         gm_text_clear(output);
-        (args->json ? add_json : add_plain)(output, run);
+        if (args->json || run->prediction.detections)
+            add_json(output, (args->json ? gm_inference_json : gm_inference_boxes)(run));
+        else
+            add_plain(output, run);
         if (output->failed) return gm_out_of_memory(err);
         fwrite(output->bytes, 1, output->size, stdout);
     }
@@ -110,7 +113,8 @@ const gm_command gm_command_infer = {
         "A language model reads one prompt on each line, and prints it with its continuation. Newlines and\n"
         "backslashes are escaped. A classifier reads one example's numbers on each line, or an IDX file, and\n"
         "prints the class. A classifier of images also reads a PNG or JPEG file, a folder of them, or one's path\n"
-        "on each line. With --json, each line is an object. The checkpoint is all that it needs.",
+        "on each line. A detector reads the same, and prints its objects as JSON; multitask.task=NAME chooses among\n"
+        "tasks. With --json, each line is an object. The checkpoint is all that it needs.",
     .flags = infer_flags,
     .min_operands = 1,
     .max_operands = 1,

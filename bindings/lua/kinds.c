@@ -174,7 +174,8 @@ static const struct {
 } kinds[] = {
     {&gm_kind_layer, &(const gm_layer_methods){layer_apply}, sizeof(gm_lua_self)},
     {&gm_kind_loss, &(const gm_loss_methods){loss_apply}, sizeof(gm_lua_self)},
-    {&gm_kind_model, &(const gm_model_methods){model_objective, model_predict}, sizeof(gm_lua_self)},
+    {&gm_kind_model, &(const gm_model_methods){.objective = model_objective, .predict = model_predict},
+     sizeof(gm_lua_self)},
     {&gm_kind_schedule, &(const gm_schedule_methods){schedule_at}, sizeof(schedule_self)},
     {&gm_kind_decoder, NULL, 0},
 };

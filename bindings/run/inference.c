@@ -4,22 +4,28 @@
 #include "core/parallel/agreement.h"
 #include "data/files/pixels.h"
 
+gm_status gm_inference_load(gm_inference *inference, gm_error *err) {
+    inference->trained.options.aes = true;
+    return gm_trained_load(&inference->trained, NULL, err);
+}
+
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
-    const gm_data_spec *spec = inference->trained.spec;
+    inference->spec = gm_predicted_spec(inference->trained.train->model, inference->trained.spec);
+    const gm_data_spec *spec = &inference->spec;
     int input = gm_find_column(spec, "input"), target = gm_find_column(spec, "target");
     if (input < 0 || target < 0) return gm_fail(err, GM_E_CHECKPOINT, "the model's data has no input or no target");
     const gm_vocabulary *vocabulary = spec->columns[input].vocabulary;
     inference->input.column = &spec->columns[input];
     inference->input.listener = inference->trained.listener;
     inference->target = &spec->columns[target];
-    if (inference->target->type.rank > 0 && inference->target->vocabulary != vocabulary)
+    if (inference->target->type.rank == 1 && inference->target->vocabulary != vocabulary)
         return gm_fail(err, GM_E_CHECKPOINT, "the model's input and target have different vocabularies");
     if (vocabulary && !inference->input.codec) {
         gm_codec_close(&inference->codec); /* After an earlier failure. */
         GM_TRY(gm_codec_open(&inference->codec, vocabulary, err));
         inference->input.codec = &inference->codec;
     }
-    return inference->trained.learner ? GM_OK : gm_trained_load(&inference->trained, 0, err);
+    return inference->trained.learner ? GM_OK : gm_inference_load(inference, err);
 }
 
 static gm_status read_example(void *context, gm_error *err) {
@@ -72,6 +78,12 @@ static json_t *ids_json(const int32_t *ids, int64_t count) {
     return array;
 }
 
+static json_t *reals_json(const float *values, int64_t count) {
+    json_t *array = json_array();
+    for (int64_t i = 0; i < count; i++) gm_json_append(&array, gm_json_real(values[i]));
+    return array;
+}
+
 gm_span gm_inference_class_name(const gm_inference *inference) {
     const gm_vocabulary *names = inference->target->vocabulary;
     return names ? gm_token_of(names, inference->prediction.ids[0]) : (gm_span){0};
@@ -79,17 +91,39 @@ gm_span gm_inference_class_name(const gm_inference *inference) {
 
 static json_t *class_json(const gm_inference *inference) {
     const gm_prediction *prediction = &inference->prediction;
-    json_t *probabilities = json_array();
-    for (int64_t i = 0; i < inference->target->classes; i++)
-        gm_json_append(&probabilities, gm_json_real(prediction->probabilities[i]));
+    json_t *probabilities = reals_json(prediction->probabilities, inference->target->classes);
     gm_span name = gm_inference_class_name(inference);
     const char *file = inference->input.file;
     return json_pack("{so* si so* so}", "file", file ? gm_json_string(file) : NULL, "class", prediction->ids[0], "name",
                      name.bytes ? gm_json_bytes(name.bytes, name.size) : NULL, "probabilities", probabilities);
 }
 
+static json_t *detection_json(const gm_inference *inference, const gm_detection *found, int64_t mask_size) {
+    const gm_vocabulary *names = inference->target->vocabulary;
+    gm_span name = names ? gm_token_of(names, found->label) : (gm_span){0};
+    json_t *mask = mask_size ? json_array() : NULL;
+    for (int64_t row = 0; row < mask_size; row++)
+        gm_json_append(&mask, reals_json(found->mask + row * mask_size, mask_size));
+    const float box[] = {found->box.left, found->box.top, found->box.width, found->box.height};
+    return json_pack("{si so* so so so*}", "class", found->label, "name",
+                     name.bytes ? gm_json_bytes(name.bytes, name.size) : NULL, "score", gm_json_real(found->score),
+                     "box", reals_json(box, 4), "mask", mask);
+}
+
+static json_t *detections_json(const gm_inference *inference, bool masks) {
+    const gm_detections *found = inference->prediction.detections;
+    json_t *objects = json_array();
+    for (int64_t i = 0; i < found->count; i++)
+        gm_json_append(&objects, detection_json(inference, &found->items[i], masks ? found->mask_size : 0));
+    const char *file = inference->input.file;
+    return json_pack("{so* so}", "file", file ? gm_json_string(file) : NULL, "objects", objects);
+}
+
+json_t *gm_inference_boxes(const gm_inference *inference) { return detections_json(inference, false); }
+
 json_t *gm_inference_json(const gm_inference *inference) {
     const gm_prediction *prediction = &inference->prediction;
+    if (prediction->detections) return detections_json(inference, true);
     if (prediction->probabilities) return class_json(inference);
     const gm_array *example = &inference->example;
     if (!inference->input.codec)

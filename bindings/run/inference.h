@@ -7,6 +7,7 @@
 /* Zero it, and open `trained`. It must not move from then on. */
 typedef struct {
     gm_trained trained;
+    gm_data_spec spec; /* Of the task that predicts. */
     const gm_column *target;
     gm_codec codec;
     gm_infer_input input;
@@ -17,6 +18,8 @@ typedef struct {
     gm_text text; /* For a model of text: the prompt as it was given, then its continuation. */
 } gm_inference;
 
+/* Loads the weights, with the k that training had reached for each task. */
+gm_status gm_inference_load(gm_inference *inference, gm_error *err);
 /* Sets up `input` and loads the weights. */
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err);
 /* Reads `example` from the open `input`, which only rank 0 has. Its data is NULL at the end, or unless `wanted`. */
@@ -27,4 +30,6 @@ gm_status gm_inference_predict(gm_inference *inference, gm_error *err);
 gm_span gm_inference_class_name(const gm_inference *inference);
 /* That answer as a new object, or NULL when memory runs out. */
 json_t *gm_inference_json(const gm_inference *inference);
+/* A detector's objects, without their masks. */
+json_t *gm_inference_boxes(const gm_inference *inference);
 void gm_inference_close(gm_inference *inference);

@@ -22,6 +22,7 @@
 #include "core/base/json.h"
 #include "core/base/version.h"
 #include "core/parallel/agreement.h"
+#include "core/train/adaptive_experts.h"
 
 typedef struct {
     gm_run_request *request;
@@ -187,6 +188,7 @@ static gm_status describe_files(void *context, gm_error *err) {
 static gm_status load_data(void *context, gm_error *err) {
     run *r = context;
     GM_TRY(gm_stream_seek(r->setup.data, &r->training.progress.cursor, err));
+    if (r->setup.hook_data) GM_TRY(gm_stream_seek(r->setup.hook_data, &(gm_cursor){{0}}, err));
     /* A fault in the evaluation data should show now, not at the first evaluation. */
     return r->setup.eval_data ? gm_stream_seek(r->setup.eval_data, &(gm_cursor){{0}}, err) : GM_OK;
 }
@@ -211,7 +213,7 @@ static gm_status prepare(run *r, gm_error *err) {
     GM_TRY(gm_restore(r->checkpoint, setup->learner, false, r->request->listener, err));
     gm_checkpoint_close(r->checkpoint); /* Or its space would stay taken once it is removed. */
     r->checkpoint = NULL;
-    return GM_OK;
+    return gm_use_adapted_k(r->training.progress.hooks, setup->learner, err);
 }
 
 /* Writing the folder. */
@@ -361,6 +363,7 @@ static gm_status train(run *r, gm_error *err) {
     t->learner = r->setup.learner;
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
+    t->validation_data = gm_validation_data(&r->setup);
     t->recorder = (gm_recorder){r, log_metrics, save, write_trace};
     int64_t first_step = r->saved_step;
     const gm_object *trainer = t->train->trainer;

@@ -4,7 +4,7 @@
 #include "core/train/hook.h"
 #include "core/train/rule_names.h"
 
-gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, int64_t eval_batch_size,
+gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, const gm_data_spec *eval_spec,
                                     const gm_listener *listener) {
     const gm_train *self = train->self;
     return (gm_learner_options){.owner = train,
@@ -17,7 +17,7 @@ gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *
                                 .threads = (int)self->threads,
                                 .steps = self->steps,
                                 .accumulate = 1,
-                                .eval_batch_size = eval_batch_size};
+                                .eval_spec = eval_spec};
 }
 
 void gm_seat_learner(gm_learner_options *options, gm_seat seat) {
@@ -26,22 +26,26 @@ void gm_seat_learner(gm_learner_options *options, gm_seat seat) {
     if (!options->threads) options->threads = seat.threads;
 }
 
-gm_status gm_open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec, const gm_listener *listener,
-                       gm_stream **stream, gm_error *err) {
+static gm_status open_pipeline(const gm_train *train, gm_objects pipeline, gm_seat seat, const gm_data_spec *model_spec,
+                               const gm_listener *listener, gm_stream **stream, gm_error *err) {
     gm_data_options options = {.seed = (uint64_t)train->seed,
                                .training = !model_spec,
                                .model_spec = model_spec,
                                .listener = listener,
                                .mesh = seat.mesh,
                                .world = seat.world};
-    return gm_stream_open(model_spec ? train->eval_data : train->data, &options, stream, err);
+    return gm_stream_open(pipeline, &options, stream, err);
+}
+
+gm_status gm_open_data(const gm_train *train, gm_seat seat, const gm_data_spec *model_spec, const gm_listener *listener,
+                       gm_stream **stream, gm_error *err) {
+    return open_pipeline(train, model_spec ? train->eval_data : train->data, seat, model_spec, listener, stream, err);
 }
 
 static gm_status open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
     const gm_data_spec *eval = setup->eval_data ? gm_stream_spec(setup->eval_data) : NULL;
-    gm_learner_options options =
-        gm_model_options(train, gm_stream_spec(setup->data), eval ? eval->batch_size : 0, listener);
+    gm_learner_options options = gm_model_options(train, gm_stream_spec(setup->data), eval, listener);
     gm_seat_learner(&options, setup->seat);
     options.optimizer = self->optimizer;
     options.optimizer_groups = self->optimizer_groups;
@@ -49,6 +53,10 @@ static gm_status open_learner(const gm_object *train, const gm_listener *listene
     options.accumulate = self->accumulate;
     options.clip_norm = self->clip_norm;
     options.moving_average = self->moving_average;
+    gm_validation validation = gm_validation_of(self);
+    if (validation.every && gm_validation_data(setup))
+        options.validation_spec = gm_stream_spec(gm_validation_data(setup));
+    options.max_k = validation.max_k;
     return gm_learner_open(&options, &setup->learner, err);
 }
 
@@ -60,6 +68,9 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener 
     GM_TRY(gm_open_data(self, seat, NULL, listener, &setup->data, err));
     if (self->eval_data.count)
         GM_TRY(gm_open_data(self, seat, gm_stream_spec(setup->data), listener, &setup->eval_data, err));
+    gm_objects hook_data = gm_validation_of(self).data;
+    if (hook_data.count)
+        GM_TRY(open_pipeline(self, hook_data, seat, gm_stream_spec(setup->data), listener, &setup->hook_data, err));
     return gm_setup_open_learner(train, listener, setup, err);
 }
 
@@ -77,6 +88,7 @@ gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *liste
 
 void gm_setup_close(gm_setup *setup) {
     gm_learner_close(setup->learner);
+    gm_stream_close(setup->hook_data);
     gm_stream_close(setup->eval_data);
     gm_stream_close(setup->data);
     *setup = (gm_setup){0};

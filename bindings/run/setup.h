@@ -6,6 +6,7 @@
 typedef struct {
     gm_seat seat;
     gm_stream *data, *eval_data; /* The second is NULL when there is none. */
+    gm_stream *hook_data;        /* Of a hook that validates on data of its own. */
     gm_learner *learner;
 } gm_setup;
 
@@ -14,10 +15,14 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_listener 
                         gm_error *err);
 /* Only the model and the hooks, for a setup that has its data already. */
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err);
+/* What a hook validates on: its own data, or else the evaluation's. */
+static inline gm_stream *gm_validation_data(const gm_setup *setup) {
+    return setup->hook_data ? setup->hook_data : setup->eval_data;
+}
 void gm_setup_close(gm_setup *setup);
 
 /* The options of a learner that only evaluates and predicts. */
-gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, int64_t eval_batch_size,
+gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *spec, const gm_data_spec *eval_spec,
                                     const gm_listener *listener);
 /* Puts a learner on its rank. */
 void gm_seat_learner(gm_learner_options *options, gm_seat seat);

@@ -28,7 +28,7 @@ static void weigh_rows(const gm_mesh *mesh, const double *speeds, double *weight
 }
 
 static gm_status measure(gm_pool *pool, const gm_object *train, gm_seat seat, double *weights, gm_error *err) {
-    gm_learner_options options = gm_model_options(train, NULL, 0, NULL);
+    gm_learner_options options = gm_model_options(train, NULL, NULL, NULL);
     gm_seat_learner(&options, seat);
     double speed, *speeds = GM_NEW(pool, double, (size_t)seat.world->size);
     if (!speeds) return gm_out_of_memory(err);
@@ -54,7 +54,8 @@ static gm_status find_shares(gm_pool *pool, gm_world *world, const gm_experiment
     uint32_t kept = before && before->measure_shares && before->shares.count == rows;
     if (kept) memcpy(weights, before->shares.items, rows * sizeof *weights);
     GM_TRY(gm_vote(world, &kept, err));
-    GM_TRY(kept ? gm_share_bytes(world, weights, rows * sizeof *weights, err) : measure(pool, train, seat, weights, err));
+    GM_TRY(kept ? gm_share_bytes(world, weights, rows * sizeof *weights, err)
+                : measure(pool, train, seat, weights, err));
     for (size_t i = 0; i < rows; i++)
         gm_text_add(override, "%s%s", i ? "," : "train.mesh.shares=[", gm_show_real(weights[i]).text);
     gm_text_add(override, "]");

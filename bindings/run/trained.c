@@ -6,6 +6,7 @@
 #include "bindings/run/setup.h"
 #include "bindings/run/stored.h"
 #include "core/parallel/agreement.h"
+#include "core/train/adaptive_experts.h"
 
 static bool matters_after_training(const char *path) {
     static const char *const roots[] = {"train.model",   "train.eval_data", "train.seed",      "train.moving_average",
@@ -89,13 +90,31 @@ static gm_status choose_weights(gm_trained *trained, gm_error *err) {
     return GM_OK;
 }
 
-static gm_status load(gm_trained *trained, int64_t eval_batch_size, gm_error *err) {
+static gm_status choose_k(gm_trained *trained, gm_error *err) {
+    const json_t *hooks = json_object_get(gm_checkpoint_get_header(trained->checkpoint)->state, "hooks");
+    const gm_tasks *tasks = gm_learner_tasks(trained->learner);
+    for (const gm_model_task *task = tasks->items; task < tasks->items + tasks->count; task++) {
+        int reached = (int)gm_adapted_k(hooks, task->name), own = (int)task->k;
+        if (!own || !reached || reached == own) continue;
+        if (trained->options.aes)
+            gm_tell(trained->listener, GM_NOTE, "the task '%s' uses the checkpoint's k = %d, not the config's %d",
+                    task->name, reached, own);
+        else
+            gm_tell(trained->listener, GM_WARNING,
+                    "the task '%s' uses the config's k = %d, but training had moved it to %d; --aes uses that",
+                    task->name, own, reached);
+    }
+    return trained->options.aes ? gm_use_adapted_k(hooks, trained->learner, err) : GM_OK;
+}
+
+static gm_status load(gm_trained *trained, const gm_data_spec *eval_spec, gm_error *err) {
     GM_TRY(choose_weights(trained, err));
     gm_learner_options options =
-        gm_model_options(gm_experiment_train(trained->experiment), trained->spec, eval_batch_size, trained->listener);
+        gm_model_options(gm_experiment_train(trained->experiment), trained->spec, eval_spec, trained->listener);
     gm_seat_learner(&options, trained->seat);
     GM_TRY(gm_learner_open(&options, &trained->learner, err));
     GM_TRY(gm_check_parameters(trained->checkpoint, trained->learner, err));
+    GM_TRY(choose_k(trained, err));
     json_t *facts =
         json_pack("{ss sb}", "the weights", gm_weights_names[trained->averaged ? GM_WEIGHTS_AVERAGED : GM_WEIGHTS_LIVE],
                   "--aes", trained->options.aes);
@@ -109,9 +128,9 @@ static void unload(gm_trained *trained) {
     trained->learner = NULL;
 }
 
-gm_status gm_trained_load(gm_trained *trained, int64_t eval_batch_size, gm_error *err) {
+gm_status gm_trained_load(gm_trained *trained, const gm_data_spec *eval_spec, gm_error *err) {
     unload(trained);
-    gm_status status = load(trained, eval_batch_size, err);
+    gm_status status = load(trained, eval_spec, err);
     if (status != GM_OK) unload(trained);
     return status;
 }
@@ -149,7 +168,7 @@ gm_status gm_trained_evaluate(gm_trained *trained, gm_metrics *metrics, gm_error
     GM_TRY(check_eval_files_alike(world, trained->train->eval_data, err));
     gm_stream *data;
     GM_TRY(gm_open_data(trained->train, trained->seat, trained->spec, trained->listener, &data, err));
-    gm_status status = gm_trained_load(trained, gm_stream_spec(data)->batch_size, err);
+    gm_status status = gm_trained_load(trained, gm_stream_spec(data), err);
     if (status == GM_OK) status = gm_work_patiently(world, load_data, data, err);
     if (status == GM_OK) status = gm_learner_evaluate(trained->learner, data, metrics, err);
     gm_stream_close(data);

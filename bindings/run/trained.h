@@ -38,8 +38,8 @@ gm_status gm_trained_open(const char *path, gm_strings overrides, const gm_liste
 gm_status gm_trained_open_on(gm_world *world, const char *path, gm_strings overrides, const gm_listener *listener,
                              gm_trained *trained, gm_error *err);
 /* Makes the learner and fills in its weights, and tells the listener if those are averaged by default.
- * `eval_batch_size` is 0 when the learner will only predict. */
-gm_status gm_trained_load(gm_trained *trained, int64_t eval_batch_size, gm_error *err);
+ * `eval_spec` is NULL when the learner will only predict. */
+gm_status gm_trained_load(gm_trained *trained, const gm_data_spec *eval_spec, gm_error *err);
 /* Loads, and makes one pass over train.eval_data. The metrics' names last until the next load. */
 gm_status gm_trained_evaluate(gm_trained *trained, gm_metrics *metrics, gm_error *err);
 void gm_trained_close(gm_trained *trained);

@@ -57,8 +57,9 @@ typedef enum { GM_PRECISION_FP32, GM_PRECISION_BF16, GM_PRECISION_FP16, GM_PRECI
 /* One of several jobs that a model does with the same layers. */
 typedef struct gm_model_task {
     const char *name;
-    double weight; /* Of the losses that are added while it is traced. */
-    int64_t k;     /* If above 0, the number of experts that a router chooses, in place of its own. */
+    double weight;      /* Of the losses that are added while it is traced. */
+    int64_t k;          /* If above 0, the number of experts that a router chooses, in place of its own. */
+    const void *router; /* Optional: the object that takes the place of each mixture's router. */
 } gm_model_task;
 
 /* What layers need to know of the pass that is being traced. */

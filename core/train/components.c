@@ -1,7 +1,9 @@
 #include "core/train/components.h"
 
+#include "core/train/adaptive_experts.h"
 #include "core/train/hook.h"
 #include "core/train/train.h"
 #include "core/train/trainer.h"
 
-const gm_component *const gm_train_components[] = {&gm_train_component, &gm_standard_trainer, &gm_early_stopping, NULL};
+const gm_component *const gm_train_components[] = {&gm_train_component, &gm_standard_trainer, &gm_early_stopping,
+                                                   &gm_adaptive_experts, NULL};

@@ -71,6 +71,10 @@ static gm_status check_order(gm_objects pipeline, gm_error *err) {
     for (size_t i = 0; i < pipeline.count; i++) {
         const char *name = pipeline.items[i]->component->name;
         gm_stage_role role = ((const gm_stage_methods *)pipeline.items[i]->component->methods)->role;
+        if (role == GM_STAGE_STREAMS)
+            return pipeline.count == 1 ? GM_OK
+                                       : gm_fail(err, GM_E_CONFIG,
+                                                 "%s stands alone: put other stages in the pipelines within it", name);
         if (i == 0 && role != GM_STAGE_SOURCE)
             return gm_fail(err, GM_E_CONFIG, "a pipeline starts with a source, such as idx or text, not with %s", name);
         if (i > 0 && role == GM_STAGE_SOURCE)

@@ -4,7 +4,7 @@
 #include "core/config/component.h"
 #include "core/graph/type.h"
 
-enum { GM_MAX_COLUMNS = 8, GM_CURSOR_SIZE = 16 };
+enum { GM_MAX_COLUMNS = 16, GM_CURSOR_SIZE = 16 };
 
 /* All that is needed to turn text into ids and back. Checkpoints store it. */
 typedef struct {
@@ -33,6 +33,7 @@ typedef struct {
     double low, high;                /* Bounds on real values before any preparation, when low < high. */
     const gm_vocabulary *vocabulary; /* When the ids stand for text, or for classes with names. */
     gm_preparation preparation;
+    int64_t batch_size; /* Of its task, where each has its own. Checkpoints do not store it. */
 } gm_column;
 
 /* What data tells a model, so that users never repeat it. */
@@ -46,6 +47,11 @@ typedef struct {
 /* The index of the named column, or -1. */
 int gm_find_column(const gm_data_spec *spec, const char *name);
 
+/* The most examples that a batch has in that column. */
+static inline int64_t gm_rows_in_batch(const gm_data_spec *spec, int column) {
+    return spec->columns[column].batch_size ? spec->columns[column].batch_size : spec->batch_size;
+}
+
 /* A position in the data. Only the pipeline knows what the numbers mean; all zero is the start. */
 typedef struct {
     int64_t at[GM_CURSOR_SIZE];
@@ -56,6 +62,8 @@ typedef struct {
     gm_array
         columns[GM_MAX_COLUMNS]; /* As in the spec, with a leading "batch" axis. Only this rank's rows are filled. */
     gm_cursor next;              /* Where the following batch starts. */
+    /* An evaluation takes one task at a time. The columns of the others then have one row, of zeros. */
+    const char *task;
 } gm_batch;
 
 typedef struct {

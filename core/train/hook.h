@@ -10,7 +10,18 @@ typedef struct {
     const gm_train *train;
     const gm_progress *progress;
     json_t *state;
+    /* After a validation: its results, and the model's tasks. */
+    gm_metrics validation;
+    const gm_tasks *tasks;
 } gm_hook_event;
+
+/* A hook's own evaluations, with the live weights. */
+typedef struct {
+    int64_t every;   /* 0: no hook validates. */
+    int64_t batches; /* Of each task; 0: all. */
+    gm_objects data; /* Empty: train.eval_data. */
+    int64_t max_k;   /* What the hook may raise a task's k to. */
+} gm_validation;
 
 /* A hook that fails blames itself. */
 typedef gm_status gm_hook_follower(const void *self, const gm_hook_event *event, gm_error *err);
@@ -23,7 +34,12 @@ typedef struct {
      * run may yet be extended. */
     gm_hook_follower *after_log, *after_evaluation;
     bool (*wants_stop)(const void *self, const json_t *state);
+    /* Only one hook of a run may have these two. */
+    gm_validation (*validation)(const void *self);
+    gm_hook_follower *after_validation;
 } gm_hook_methods;
+
+gm_validation gm_validation_of(const gm_train *train);
 
 extern const gm_kind gm_kind_hook;
 extern const gm_component gm_early_stopping;

@@ -1,6 +1,7 @@
 /* Opening a learner: its device, its plans, its state, and what they will cost. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/backends/cpu/device.h"
 #include "core/backends/cuda/module.h"
@@ -8,6 +9,7 @@
 #include "core/ops/exchange/op.h"
 #include "core/partition/partition.h"
 #include "core/train/learner_parts.h"
+#include "core/train/tally.h"
 
 gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
     if (options->device != GM_DEVICE_CPU) {
@@ -25,27 +27,71 @@ gm_status gm_open_device(const gm_learner_options *options, gm_device **device, 
     return gm_cpu_open(options->threads, device, err);
 }
 
-/* The types of a batch, without its data. */
-static gm_batch outline_batch(const gm_data_spec *spec, int64_t size) {
-    gm_batch batch = {.size = size};
-    for (int i = 0; i < spec->count; i++)
-        batch.columns[i].type = gm_type_prepend(&spec->columns[i].type, (gm_axis){"batch", size});
+static bool same_tasks(const gm_tasks *a, const gm_tasks *b) {
+    for (int i = 0; i < a->count; i++)
+        if (a->items[i].k != b->items[i].k) return false;
+    return a->idle == b->idle;
+}
+
+gm_status gm_choose_recipe(gm_learner *l, const char *task, gm_error *err) {
+    gm_recipe wanted = l->recipe;
+    if (!wanted.tasks.count) return GM_OK;
+    for (int i = 0; task && i < wanted.tasks.count; i++)
+        if (strcmp(wanted.tasks.items[i].name, task) != 0) wanted.tasks.idle |= 1U << i;
+    for (size_t i = 0; i < l->variants.count; i++) {
+        l->current = l->variants.items[i];
+        if (same_tasks(&l->current->tasks, &wanted.tasks)) return GM_OK;
+    }
+    gm_recipe *copy = gm_pool_copy(&l->pool, &wanted, sizeof wanted);
+    if (!copy || !GM_PUSH(&l->pool, &l->variants, copy)) return gm_out_of_memory(err);
+    l->current = copy;
+    return GM_OK;
+}
+
+const gm_tasks *gm_learner_tasks(const gm_learner *learner) { return &learner->recipe.tasks; }
+
+gm_status gm_learner_set_tasks(gm_learner *learner, const gm_tasks *tasks, gm_error *err) {
+    learner->recipe.tasks = *tasks;
+    return gm_choose_recipe(learner, NULL, err);
+}
+
+/* The types of a full batch of `data`, without its content. A column has one row if there is no data, or if it belongs
+ * to another than the given task. */
+static gm_batch outline_batch(const gm_data_spec *model, const gm_data_spec *data, const char *task) {
+    gm_batch batch = {0};
+    for (int i = 0; i < model->count; i++) {
+        const char *name = model->columns[i].name;
+        int64_t rows =
+            data && (!task || gm_name_in_task(name, task)) ? gm_rows_in_batch(data, gm_find_column(data, name)) : 1;
+        batch.columns[i].type = gm_type_prepend(&model->columns[i].type, (gm_axis){"batch", rows});
+    }
     return batch;
+}
+
+static gm_status name_scored_metrics(gm_learner *l, const gm_tally *tally, gm_error *err) {
+    for (size_t i = 0; i < tally->scorings.count; i++) {
+        const gm_scoring *scoring = &tally->scorings.items[i];
+        for (const char *const *name = scoring->scorer->metrics; *name; name++)
+            GM_TRY(
+                gm_readout_add_metric(&l->eval_readout, &l->pool, gm_format("%s%s", scoring->prefix, *name).text, err));
+    }
+    return GM_OK;
 }
 
 /* The first trace of the model declares its parameters and names its metrics. */
 static gm_status discover_model(gm_learner *l, gm_error *err) {
-    gm_batch batch = outline_batch(l->options.spec, 1);
+    gm_batch batch = outline_batch(l->options.spec, NULL, NULL);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, false), &plan, err));
     l->first_trace = plan->graph;
     GM_TRY(gm_readout_add_results(&l->eval_readout, &l->pool, plan->graph, err));
+    GM_TRY(name_scored_metrics(l, plan->graph->pass.tally, err));
     for (size_t i = 0; i < l->engine.variables.all.count; i++) {
         gm_variable *variable = l->engine.variables.all.items[i];
         if (variable->role == GM_ROLE_PARAMETER && !GM_PUSH(&l->pool, &l->recipe.parameters, variable))
             return gm_out_of_memory(err);
     }
-    return GM_OK;
+    return gm_choose_recipe(l, NULL, err);
 }
 
 static void add_to_step(gm_learner *l, const gm_plan *plan, int64_t runs) {
@@ -70,7 +116,7 @@ static gm_status plan_accumulation(gm_learner *l, const gm_batch *batch, gm_erro
 
 static gm_status plan_training(gm_learner *l, gm_error *err) {
     GM_TRY(gm_check_grouping(&l->recipe.grouping, l->recipe.parameters.items, l->recipe.parameters.count, err));
-    gm_batch batch = outline_batch(l->options.spec, l->options.spec->batch_size);
+    gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
     add_to_step(l, plan, l->options.accumulate);
@@ -79,10 +125,33 @@ static gm_status plan_training(gm_learner *l, gm_error *err) {
     return gm_readout_add_first(&l->train_readout, &l->pool, "lr", err);
 }
 
-static gm_status plan_evaluation(gm_learner *l, gm_error *err) {
-    gm_batch batch = outline_batch(l->options.spec, l->options.eval_batch_size);
+static gm_status plan_evaluation(gm_learner *l, const gm_data_spec *data, bool averaged, gm_error *err) {
+    const gm_tasks *tasks = &l->recipe.tasks;
+    for (int i = 0; data && i < GM_MAX(tasks->count, 1); i++) {
+        gm_batch batch = outline_batch(l->options.spec, data, tasks->items[i].name);
+        const gm_plan *plan;
+        GM_TRY(gm_choose_recipe(l, tasks->items[i].name, err));
+        GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
+    }
+    return gm_choose_recipe(l, NULL, err);
+}
+
+static gm_status plan_evaluations(gm_learner *l, gm_error *err) {
+    GM_TRY(plan_evaluation(l, l->options.eval_spec, l->recipe.keeps_average, err));
+    return plan_evaluation(l, l->options.validation_spec, false, err);
+}
+
+/* So that a run which would not fit later is refused now. */
+static gm_status plan_largest_k(gm_learner *l, gm_error *err) {
+    gm_tasks first = l->recipe.tasks, largest = first;
+    for (int i = 0; i < largest.count; i++)
+        if (largest.items[i].k) largest.items[i].k = GM_MAX(largest.items[i].k, l->options.max_k);
+    GM_TRY(gm_learner_set_tasks(l, &largest, err));
+    gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
     const gm_plan *plan;
-    return gm_engine_plan(&l->engine, gm_loss_job(l, &batch, l->recipe.keeps_average), &plan, err);
+    GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
+    GM_TRY(plan_evaluations(l, err));
+    return gm_learner_set_tasks(l, &first, err);
 }
 
 static gm_status list_state(gm_learner *l, gm_error *err) {
@@ -103,7 +172,11 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
                             .grouping = {o->owner, o->optimizer, o->optimizer_groups, o->freeze},
                             .clip_norm = o->clip_norm,
                             .keeps_average = o->optimizer && o->moving_average > 0};
-    l->predictor = (gm_predictor){.self = o->model->self, .spec = o->spec, .engine = &l->engine};
+    l->predictor =
+        (gm_predictor){.self = o->model->self, .spec = o->spec, .engine = &l->engine, .tasks = &l->recipe.tasks};
+    const gm_multitask_methods *multitask = ((const gm_model_methods *)o->model->component->methods)->multitask;
+    if (multitask) multitask->list(o->model->self, &l->recipe.tasks);
+    l->current = &l->recipe;
     size_t optimizers = gm_optimizer_count(&l->recipe.grouping);
     l->rates = GM_NEW(&l->pool, gm_rates, optimizers);
     l->inputs = GM_NEW(&l->pool, gm_array, GM_MAX_COLUMNS + 1 + GM_INPUT_RATES + optimizers);
@@ -116,7 +189,8 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
     GM_TRY(gm_open_device(o, &l->engine.variables.device, err));
     GM_TRY(discover_model(l, err));
     if (o->optimizer) GM_TRY(plan_training(l, err));
-    if (o->eval_batch_size) GM_TRY(plan_evaluation(l, err));
+    GM_TRY(plan_evaluations(l, err));
+    if (o->max_k) GM_TRY(gm_context(err, plan_largest_k(l, err), "once k has grown to max_k = %d", (int)o->max_k));
     l->width = GM_MAX(l->eval_readout.numbers.count, l->train_readout.numbers.count);
     l->pending = GM_NEW(&l->pool, float, GM_MOST_PENDING * l->width);
     l->sums = GM_NEW(&l->pool, double, l->width);

@@ -31,7 +31,9 @@ typedef struct {
     double clip_norm;      /* 0: no clipping. */
     double moving_average; /* Its decay; 0: none. */
 
-    int64_t eval_batch_size; /* The largest batch that will be evaluated, for the memory plan; 0: none. */
+    /* For the memory plan, and only read while the learner opens. Each is optional. */
+    const gm_data_spec *eval_spec, *validation_spec;
+    int64_t max_k; /* What the k of a task may grow to. */
 } gm_learner_options;
 
 /* What a run will cost, known before anything is allocated. Parameters are the whole model's; all else is this rank's.
@@ -59,6 +61,11 @@ gm_metrics gm_learner_eval_metrics(const gm_learner *learner);
 /* The names that an update will give. */
 gm_metrics gm_learner_train_metrics(const gm_learner *learner);
 
+/* The model's tasks, each with the k that is in use. */
+const gm_tasks *gm_learner_tasks(const gm_learner *learner);
+/* Takes the same tasks with other values of k. Each new set is traced anew. */
+gm_status gm_learner_set_tasks(gm_learner *learner, const gm_tasks *tasks, gm_error *err);
+
 /* Refuses a model that is too large for the device, with the size that it needs. */
 gm_status gm_learner_check_memory(const gm_learner *learner, gm_error *err);
 /* Checks, then allocates. The state is undefined until it is initialised, or every tensor of it is written. */
@@ -85,6 +92,9 @@ bool gm_learner_can_run_ahead(const gm_learner *learner);
 gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_error *err);
 /* One pass over `data` from its start, with the moving average of the weights if the learner keeps one. */
 gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *metrics, gm_error *err);
+/* The same with the live weights, without scorers, and on the first `batches` of each task unless that is 0. */
+gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batches, gm_metrics *metrics,
+                              gm_error *err);
 
 /* `input` is one example of the "input" column, with no batch axis; a prompt may have any length above 0.
  * Sampling depends only on the seed and `index`, the number of the input. The prediction lasts until the next call

@@ -13,6 +13,9 @@ struct gm_learner {
     gm_pool pool;
     gm_learner_options options;
     gm_recipe recipe;
+    /* Plans are found by their context, so the recipe has a lasting copy for each state that its tasks have had. */
+    GM_ARRAY(gm_recipe *) variants;
+    const gm_recipe *current; /* The context of the next job. */
     gm_engine engine;
     gm_predictor predictor;
     const gm_graph *first_trace;
@@ -39,6 +42,9 @@ struct gm_learner {
 
 /* The device that the options choose. */
 gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err);
+
+/* Makes `current` the recipe as it now is, with only that task at work unless it is NULL. */
+gm_status gm_choose_recipe(gm_learner *learner, const char *task, gm_error *err);
 
 /* Jobs on the learner's own inputs, each valid until the next is made. */
 gm_job gm_loss_job(gm_learner *learner, const gm_batch *batch, bool averaged);

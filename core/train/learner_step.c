@@ -1,15 +1,17 @@
 /* Running a learner: updates, evaluation and prediction. */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/train/learner_parts.h"
+#include "core/train/tally.h"
 
 static void add_input(gm_learner *l, gm_job *job, gm_type type, void *data) {
     l->inputs[job->count++] = (gm_array){type, data};
 }
 
 static gm_job start_job(gm_learner *l, gm_trace *trace, const gm_batch *batch) {
-    gm_job job = {.trace = trace, .context = &l->recipe, .inputs = l->inputs};
+    gm_job job = {.trace = trace, .context = l->current, .inputs = l->inputs};
     for (int i = 0; batch && i < l->options.spec->count; i++) l->inputs[job.count++] = batch->columns[i];
     return job;
 }
@@ -162,25 +164,90 @@ gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_er
     return GM_OK;
 }
 
-static gm_status start_evaluating(gm_learner *l, const gm_batch *batch, gm_error *err) {
+/* One pass over some data. */
+typedef struct {
+    gm_stream *data;
+    bool averaged;
+    int64_t most_batches;          /* Of each task; 0: all. */
+    const gm_tally *tally;         /* The first trace's. */
+    gm_notebook *books;            /* One for each of its scorings; NULL if those are left out. */
+    int64_t batches[GM_MAX_TASKS]; /* So far. */
+} evaluation;
+
+/* A job with values for scorers is waited for. */
+static gm_status run_scored(gm_learner *l, evaluation *e, gm_job job, const gm_tally *tally, const gm_batch *batch,
+                            gm_error *err) {
+    while (l->started) GM_TRY(finish(l, err));
+    gm_results results;
+    GM_TRY(gm_run(&l->engine, job, &results, err));
+    const gm_array *result = results.arrays;
+    for (size_t at = 0; at < l->eval_readout.numbers.count; result++)
+        for (int64_t i = 0; i < gm_elements(&result->type); i++) l->sums[at++] += ((const float *)result->data)[i];
+    for (size_t i = 0; e->books && i < tally->scorings.count; i++) {
+        const gm_scoring *scoring = &tally->scorings.items[i];
+        if (scoring->idle) continue;
+        GM_TRY(gm_take_notes(&e->books[i], scoring, result, gm_stream_spec(e->data), batch, l->options.mesh, err));
+        result += scoring->count;
+    }
+    return GM_OK;
+}
+
+static gm_status start_evaluating(gm_learner *l, evaluation *e, const gm_batch *batch, gm_error *err) {
+    gm_batch read = {0}; /* The data may have columns that only scorers need. */
+    for (int i = 0; i < l->options.spec->count; i++)
+        read.columns[i] = batch->columns[gm_find_column(gm_stream_spec(e->data), l->options.spec->columns[i].name)];
+    GM_TRY(gm_choose_recipe(l, batch->task, err));
+    gm_job job = gm_loss_job(l, &read, e->averaged);
+    const gm_plan *plan;
+    GM_TRY(gm_engine_plan(&l->engine, job, &plan, err));
+    const gm_tally *tally = plan->graph->pass.tally;
+    if (tally->scorings.count && gm_result_numbers(plan->graph) == l->eval_readout.numbers.count)
+        return run_scored(l, e, job, tally, batch, err);
     row r;
     GM_TRY(next_row(l, &l->eval_readout, &r, err));
-    return start(l, gm_loss_job(l, batch, l->recipe.keeps_average), &r, true, err);
+    return start(l, job, &r, true, err);
+}
+
+/* Tasks take turns, so once one has had its batches, so have all. */
+static bool is_wanted(const gm_learner *l, evaluation *e, const gm_batch *batch) {
+    const gm_tasks *tasks = &l->recipe.tasks;
+    int task = 0;
+    while (batch->task && task + 1 < tasks->count && strcmp(tasks->items[task].name, batch->task) != 0) task++;
+    return batch->size && (!e->most_batches || ++e->batches[task] <= e->most_batches);
+}
+
+static gm_status evaluate(gm_learner *l, evaluation *e, gm_metrics *metrics, gm_error *err) {
+    GM_TRY(gm_stream_seek(e->data, &(gm_cursor){0}, err));
+    memset(l->sums, 0, l->width * sizeof *l->sums);
+    for (bool goes_on = true; goes_on;) {
+        gm_batch batch;
+        GM_TRY(gm_stream_next(e->data, &batch, err));
+        goes_on = is_wanted(l, e, &batch);
+        if (goes_on) GM_TRY(start_evaluating(l, e, &batch, err));
+        if (goes_on && gm_learner_can_run_ahead(l)) continue;
+        while (l->started) GM_TRY(finish(l, err));
+    }
+    if (gm_readout_count(&l->eval_readout, l->sums) == 0)
+        return gm_fail(err, GM_E_DATA, "the evaluation data has no target to predict");
+    *metrics = gm_read_out(&l->eval_readout, l->sums);
+    for (size_t i = 0; e->books && i < e->tally->scorings.count; i++)
+        GM_TRY(gm_score_notes(&e->books[i], &e->tally->scorings.items[i], l->options.world, *metrics, err));
+    return gm_choose_recipe(l, NULL, err);
 }
 
 gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *metrics, gm_error *err) {
-    GM_TRY(gm_stream_seek(data, &(gm_cursor){0}, err));
-    memset(learner->sums, 0, learner->width * sizeof *learner->sums);
-    for (gm_batch batch = {.size = 1}; batch.size;) {
-        GM_TRY(gm_stream_next(data, &batch, err));
-        if (batch.size) GM_TRY(start_evaluating(learner, &batch, err));
-        if (batch.size && gm_learner_can_run_ahead(learner)) continue;
-        while (learner->started) GM_TRY(finish(learner, err));
-    }
-    if (gm_readout_count(&learner->eval_readout, learner->sums) == 0)
-        return gm_fail(err, GM_E_DATA, "the evaluation data has no target to predict");
-    *metrics = gm_read_out(&learner->eval_readout, learner->sums);
-    return GM_OK;
+    evaluation e = {data, learner->recipe.keeps_average, .tally = learner->first_trace->pass.tally};
+    size_t count = e.tally->scorings.count;
+    if (count && !(e.books = calloc(count, sizeof *e.books))) return gm_out_of_memory(err);
+    gm_status status = evaluate(learner, &e, metrics, err);
+    for (size_t i = 0; i < count; i++) gm_text_free(&e.books[i].entries);
+    free(e.books);
+    return status;
+}
+
+gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batches, gm_metrics *metrics,
+                              gm_error *err) {
+    return evaluate(learner, &(evaluation){data, .most_batches = batches}, metrics, err);
 }
 
 gm_status gm_learner_predict(gm_learner *learner, const gm_array *input, int64_t index, gm_prediction *prediction,

@@ -17,13 +17,21 @@ bool gm_lower_is_better(const char *name) {
     return ends_with_word(name, "loss") || ends_with_word(name, "perplexity") || ends_with_word(name, "dropped");
 }
 
+gm_metric *gm_find_metric(gm_metrics metrics, const char *name) {
+    for (int i = 0; i < metrics.count; i++)
+        if (strcmp(metrics.items[i].name, name) == 0) return &metrics.items[i];
+    return NULL;
+}
+
+gm_status gm_readout_add_metric(gm_readout *readout, gm_pool *pool, const char *name, gm_error *err) {
+    gm_metric metric = {gm_pool_string(pool, name), 0};
+    return metric.name && GM_PUSH(pool, &readout->metrics, metric) ? GM_OK : gm_out_of_memory(err);
+}
+
 static gm_status add_number(gm_readout *readout, gm_pool *pool, const char *name, gm_error *err) {
     size_t at = 0;
     while (at < readout->metrics.count && strcmp(readout->metrics.items[at].name, name) != 0) at++;
-    if (at == readout->metrics.count) {
-        gm_metric metric = {gm_pool_string(pool, name), 0};
-        if (!metric.name || !GM_PUSH(pool, &readout->metrics, metric)) return gm_out_of_memory(err);
-    }
+    if (at == readout->metrics.count) GM_TRY(gm_readout_add_metric(readout, pool, name, err));
     return GM_PUSH(pool, &readout->numbers, (gm_reading){(int)at, -1}) ? GM_OK : gm_out_of_memory(err);
 }
 
@@ -37,6 +45,7 @@ gm_status gm_readout_add_results(gm_readout *readout, gm_pool *pool, const gm_gr
     for (size_t i = 0; i < g->results.count; i++) {
         const char *name = g->results.items[i].name;
         gm_type type = gm_type_of(g, g->results.items[i].value);
+        if (strcmp(name, GM_SCORED_RESULT) == 0) break;
         if (strcmp(name, GM_COUNT_RESULT) == 0) {
             GM_TRY(add_count(readout, pool, err));
             continue;
@@ -64,7 +73,7 @@ gm_status gm_readout_add_first(gm_readout *readout, gm_pool *pool, const char *n
 
 size_t gm_result_numbers(const gm_graph *g) {
     size_t count = 0;
-    for (size_t i = 0; i < g->results.count; i++)
+    for (size_t i = 0; i < g->results.count && strcmp(g->results.items[i].name, GM_SCORED_RESULT) != 0; i++)
         count += (size_t)gm_elements(&g->values.items[g->results.items[i].value.id].type);
     return count;
 }

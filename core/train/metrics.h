@@ -17,6 +17,9 @@ typedef struct {
     gm_metric *items;
 } gm_metrics;
 
+/* NULL if there is none. */
+gm_metric *gm_find_metric(gm_metrics metrics, const char *name);
+
 /* Whether a metric belongs in short lines and tables. Those of one layer, with two slashes or more, do not. */
 bool gm_is_headline(const char *name);
 
@@ -26,6 +29,8 @@ bool gm_lower_is_better(const char *name);
 /* A trace's results are groups of sums, each followed by their count under this name. Results after the last count are
  * taken as they are. */
 #define GM_COUNT_RESULT "#count"
+/* Results of this name come last. They go to scorers, and are not among the numbers. */
+#define GM_SCORED_RESULT "#scored"
 
 /* One number of those results, laid end to end. */
 typedef struct {
@@ -43,6 +48,8 @@ typedef struct {
 gm_status gm_readout_add_results(gm_readout *readout, gm_pool *pool, const gm_graph *g, gm_error *err);
 /* Appends one number that the host knows. Its metric goes ahead of the others that have no count. */
 gm_status gm_readout_add_first(gm_readout *readout, gm_pool *pool, const char *name, gm_error *err);
+/* Appends a metric that no number adds to. */
+gm_status gm_readout_add_metric(gm_readout *readout, gm_pool *pool, const char *name, gm_error *err);
 /* How many numbers a trace gives. */
 size_t gm_result_numbers(const gm_graph *g);
 

@@ -3,7 +3,8 @@
 
 #include "core/base/pool.h"
 #include "core/graph/run.h"
-#include "core/train/data.h"
+#include "core/train/objects.h"
+#include "core/train/tasks.h"
 
 extern const gm_kind gm_kind_model;
 
@@ -19,7 +20,8 @@ typedef struct {
 typedef struct {
     const int32_t *ids; /* Of the "target" column: one class, or the tokens that continue a prompt. */
     int64_t count;
-    const float *probabilities; /* Of each class; NULL for generated tokens. */
+    const float *probabilities;      /* Of each class; NULL for generated tokens. */
+    const gm_detections *detections; /* In place of all those, from a detector. */
 } gm_prediction;
 
 /* It keeps its address from input to input, so it serves as the context of a job. */
@@ -29,13 +31,32 @@ typedef struct {
     gm_engine *engine;
     gm_key key;   /* For this input's random draws. */
     gm_pool pool; /* For this input's prediction. */
+    const gm_tasks *tasks;
+    /* While one task's model predicts: the task, and the function that is traced within it. */
+    const gm_model_task *task;
+    gm_trace *trace;
 } gm_predictor;
+
+/* What a model with several tasks has in place of `objective`. */
+typedef struct {
+    void (*list)(const void *self, gm_tasks *tasks);
+    gm_objective (*objective)(const void *self, gm_graph *g, const gm_data_spec *spec, const gm_val *columns,
+                              const gm_tasks *tasks);
+    /* The name of the one that `predict` serves. */
+    const char *(*predicted)(const void *self);
+} gm_multitask_methods;
 
 typedef struct {
     /* `columns` are those of the spec, each with a leading batch axis. */
     gm_objective (*objective)(const void *self, gm_graph *g, const gm_data_spec *spec, const gm_val *columns);
     gm_status (*predict)(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction, gm_error *err);
+    const gm_multitask_methods *multitask;
 } gm_model_methods;
 
+/* The columns that the model's predictions are about. */
+gm_data_spec gm_predicted_spec(const gm_object *model, const gm_data_spec *spec);
+
+/* Adds it to the pass's tally, with "loss" first. */
+void gm_enter_objective(gm_graph *g, gm_objective objective);
 /* If the graph has failed and nothing has been blamed yet, blames the object. */
 void gm_blame_in_graph(gm_graph *g, const gm_object *object);

@@ -145,6 +145,24 @@ static gm_status share_memory(gm_world *world, gm_progress *progress, const gm_o
     return status;
 }
 
+static gm_status tell(gm_progress *progress, const gm_object *hook, gm_hook_follower *follow, gm_hook_event event,
+                      gm_world *world, gm_error *err) {
+    if (!(event.state = gm_progress_memory(progress, hook))) return gm_out_of_memory(err);
+    if (gm_leads(world)) GM_TRY(follow(hook->self, &event, err));
+    return share_memory(world, progress, hook, err);
+}
+
+gm_status gm_progress_tell_validation(gm_progress *progress, const gm_train *train, gm_metrics metrics,
+                                      const gm_tasks *tasks, gm_world *world, gm_error *err) {
+    gm_hook_event event = {train, progress, .validation = metrics, .tasks = tasks};
+    for (size_t i = 0; i < train->hooks.count; i++) {
+        const gm_object *hook = train->hooks.items[i];
+        gm_hook_follower *follow = ((const gm_hook_methods *)hook->component->methods)->after_validation;
+        if (follow) GM_TRY(tell(progress, hook, follow, event, world, err));
+    }
+    return GM_OK;
+}
+
 gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
                                  gm_error *err) {
     for (size_t i = 0; i < train->hooks.count; i++) {
@@ -152,10 +170,7 @@ gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, g
         const gm_hook_methods *methods = hook->component->methods;
         gm_hook_follower *follow = occasion == GM_AFTER_LOG ? methods->after_log : methods->after_evaluation;
         if (!follow || is_repeat(train->hooks, i)) continue;
-        gm_hook_event event = {train, progress, gm_progress_memory(progress, hook)};
-        if (!event.state) return gm_out_of_memory(err);
-        if (gm_leads(world)) GM_TRY(follow(hook->self, &event, err));
-        GM_TRY(share_memory(world, progress, hook, err));
+        GM_TRY(tell(progress, hook, follow, (gm_hook_event){.train = train, .progress = progress}, world, err));
     }
     return GM_OK;
 }

@@ -49,3 +49,6 @@ typedef enum { GM_AFTER_LOG, GM_AFTER_EVALUATION } gm_occasion;
 /* Shows the last log line or evaluation to the hooks. They run on rank 0 alone, and the others get their state. */
 gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
                                  gm_error *err);
+/* The same for a validation. */
+gm_status gm_progress_tell_validation(gm_progress *progress, const gm_train *train, gm_metrics metrics,
+                                      const gm_tasks *tasks, gm_world *world, gm_error *err);

@@ -14,6 +14,7 @@ typedef enum {
     GM_STAGE_EXAMPLES, /* Takes examples and gives examples. */
     GM_STAGE_BATCHER,  /* Takes examples and gives batches. */
     GM_STAGE_BATCHES,  /* Takes batches and gives batches. */
+    GM_STAGE_STREAMS,  /* Gives the batches of pipelines of its own, and stands alone. */
 } gm_stage_role;
 
 /* One example of one pass. Whatever is random about it is a function of the seed and these two. */

@@ -67,3 +67,31 @@ void gm_report(gm_graph *g, const char *name, gm_val sum, gm_val count) {
 void gm_report_here(gm_graph *g, const char *name, gm_val sum, gm_val count) {
     enter(g, g->scopes.items[g->scopes.count - 1], (gm_tally_entry){name, sum, count, .is_loss = false});
 }
+
+void gm_report_scored(gm_graph *g, const gm_scorer *scorer, const void *self, const gm_val *outputs, int count) {
+    if (!g->pass.tally) return;
+    gm_scoring scoring = {scorer, self, g->pass.task ? gm_pool_format(&g->pool, "%s/", g->pass.task->name) : "",
+                          .count = count};
+    memcpy(scoring.outputs, outputs, (size_t)count * sizeof *outputs);
+    if (!scoring.prefix || !GM_PUSH(&g->pool, &g->pass.tally->scorings, scoring)) gm_graph_out_of_memory(g);
+}
+
+void gm_tally_merge(gm_graph *g, const gm_tally *part, bool idle) {
+    gm_val zero = GM_ABSENT;
+    for (size_t i = 0; g->pass.tally && i < part->entries.count; i++) {
+        gm_tally_entry entry = part->entries.items[i];
+        if (idle) {
+            /* Counts are shared just where they were, so that the results lie as in any other batch. */
+            if (i == 0 || entry.count.id != part->entries.items[i - 1].count.id)
+                zero = gm_fill(g, GM_SCALAR(GM_F32), 0);
+            entry.sum = gm_fill(g, gm_type_of(g, entry.sum), 0);
+            entry.count = zero;
+        }
+        gm_tally_enter(g, g->pass.tally, entry);
+    }
+    for (size_t i = 0; g->pass.tally && i < part->scorings.count; i++) {
+        gm_scoring scoring = part->scorings.items[i];
+        scoring.idle |= idle;
+        if (!GM_PUSH(&g->pool, &g->pass.tally->scorings, scoring)) gm_graph_out_of_memory(g);
+    }
+}

@@ -8,31 +8,21 @@
 #include "core/train/metrics.h"
 #include "core/train/tally.h"
 
-static void check_scalar(gm_graph *g, const char *name, gm_val x) {
-    gm_type type = gm_type_of(g, x);
-    if (!x.id || !gm_type_equal(&type, &GM_SCALAR(GM_F32)))
-        gm_graph_fail(g, GM_E_SHAPE, "its %s is %s, but should be one number", name,
-                      x.id ? gm_show_type(&type).text : "missing");
-}
-
 /* The model's own loss is the first entry, unless the graph has failed. */
 static gm_tally trace_objective(const gm_recipe *recipe, gm_graph *g, const gm_val *columns) {
     const gm_model_methods *methods = recipe->model->component->methods;
     gm_tally of_layers = {0}, all = {0};
     gm_pass *pass = gm_pass_of(g);
     pass->tally = &of_layers;
-    gm_objective objective = methods->objective(recipe->model->self, g, recipe->spec, columns);
-    check_scalar(g, "loss", objective.loss);
-    check_scalar(g, "count", objective.count);
-    if (objective.correct.id) check_scalar(g, "accuracy", objective.correct);
+    gm_objective objective = methods->multitask ? methods->multitask->objective(recipe->model->self, g, recipe->spec,
+                                                                                columns, &recipe->tasks)
+                                                : methods->objective(recipe->model->self, g, recipe->spec, columns);
 
     pass->task = NULL;
     pass->tally = &all;
-    gm_add_loss(g, "loss", objective.loss, objective.count);
-    if (objective.correct.id) gm_report(g, "accuracy", objective.correct, objective.count);
-    if (objective.has_perplexity) gm_report(g, "perplexity", objective.loss, objective.count);
+    gm_enter_objective(g, objective);
+    gm_tally_merge(g, &of_layers, false);
     pass->tally = NULL;
-    for (size_t i = 0; i < of_layers.entries.count; i++) gm_tally_enter(g, &all, of_layers.entries.items[i]);
     gm_blame_in_graph(g, recipe->model);
     return g->status == GM_OK ? all : (gm_tally){0};
 }
@@ -79,6 +69,11 @@ static gm_val total_loss(gm_graph *g, const gm_tally *tally, bool accumulates) {
 void gm_trace_loss(const void *context, gm_graph *g, const gm_val *inputs) {
     gm_tally tally = trace_objective(context, g, inputs);
     output_sums(g, &tally, GM_ABSENT);
+    for (size_t i = 0; i < tally.scorings.count; i++) {
+        const gm_scoring *scoring = &tally.scorings.items[i];
+        for (int j = 0; !scoring->idle && j < scoring->count; j++) gm_output(g, GM_SCORED_RESULT, scoring->outputs[j]);
+    }
+    if (!(g->pass.tally = gm_pool_copy(&g->pool, &tally, sizeof tally))) gm_graph_out_of_memory(g);
 }
 
 void gm_trace_averaged_loss(const void *context, gm_graph *g, const gm_val *inputs) {

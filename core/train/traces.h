@@ -11,6 +11,7 @@ typedef struct {
     double clip_norm;
     bool keeps_average;
     GM_ARRAY(gm_variable *) parameters; /* Those that the first trace of the loss declared. */
+    gm_tasks tasks;
 } gm_recipe;
 
 /* A trace that takes a batch has its columns first, and gives the sums and counts of its metrics (see metrics.h),
@@ -19,6 +20,7 @@ typedef struct {
  * each optimizer. After any sums it gives "grad_norm" if it clips, and "loss_scale" in fp16. */
 enum { GM_INPUT_BLEND, GM_INPUT_RATES };
 
+/* These two also give the values for scorers, and leave their tally in the graph's pass. */
 gm_trace gm_trace_loss;
 gm_trace gm_trace_averaged_loss;
 /* A whole step on one batch. After the columns: the clock, then the inputs of the update. */

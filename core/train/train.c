@@ -62,11 +62,16 @@ static void check_train(const void *self, gm_checker *checker) {
     const gm_train *train = self;
     if (train->data.count) gm_check_pipeline(train->data, "data", checker);
     if (train->eval_data.count) gm_check_pipeline(train->eval_data, "eval_data", checker);
+    int validators = 0;
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_component *hook = train->hooks.items[i]->component;
         const gm_hook_methods *methods = hook->methods;
         if (methods->after_log && !train->log_every)
             gm_complain(checker, "hooks", "%s follows log lines, so it needs train.log_every above 0", hook->name);
+        if (methods->validation && ++validators == 2)
+            gm_complain(checker, "hooks", "a run can have only one %s", hook->name);
+        if (methods->validation && !gm_validation_of(train).data.count && !train->eval_data.count)
+            gm_complain(checker, "hooks", "%s needs data of its own, or train.eval_data", hook->name);
         if (!methods->after_evaluation) continue;
         if (!train->eval_data.count)
             gm_complain(checker, "hooks", "%s follows evaluations, so it needs train.eval_data", hook->name);

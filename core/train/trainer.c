@@ -5,6 +5,8 @@
 
 #include "core/base/clock.h"
 #include "core/parallel/agreement.h"
+#include "core/train/adaptive_experts.h"
+#include "core/train/hook.h"
 
 const gm_kind gm_kind_trainer = {.name = "trainer", .doc = "The training loop."};
 
@@ -117,7 +119,8 @@ static gm_status start_step(gm_training *t, int64_t step, gm_error *err) {
 static bool must_wait_at(const gm_training *t, int64_t step, int64_t every) {
     if (t->train->timed_steps) return true; /* Steps that are waited for together have no times of their own. */
     if (is_traced(t, step) || is_traced(t, step + 1)) return true;
-    const int64_t cadences[] = {every, t->train->log_every, t->train->eval_every, t->train->checkpoint_every};
+    const int64_t cadences[] = {every, t->train->log_every, t->train->eval_every, t->train->checkpoint_every,
+                                gm_validation_of(t->train).every};
     for (size_t i = 0; i < GM_COUNT(cadences); i++)
         if (cadences[i] && step % cadences[i] == 0) return true;
     return step >= t->train->steps || step <= GM_WARM_UP_STEPS || must_stop_at(t, step);
@@ -147,6 +150,17 @@ static gm_status start_steps(gm_training *t, int64_t every, double deadline, int
     return GM_OK;
 }
 
+/* It comes before the evaluation and the checkpoint of its step, so both have the k that it leads to. */
+static gm_status validate(gm_training *t, gm_error *err) {
+    gm_validation validation = gm_validation_of(t->train);
+    if (!is_due(t, validation.every)) return GM_OK;
+    gm_metrics metrics;
+    GM_TRY(gm_context(err, gm_learner_validate(t->learner, t->validation_data, validation.batches, &metrics, err),
+                      "validating at step %" PRId64, t->progress.train.step));
+    GM_TRY(gm_progress_tell_validation(&t->progress, t->train, metrics, gm_learner_tasks(t->learner), t->world, err));
+    return gm_use_adapted_k(t->progress.hooks, t->learner, err);
+}
+
 /* A log line counts towards the time of the steps. */
 static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_error *err) {
     double start = gm_seconds();
@@ -165,7 +179,8 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
     /* Tracing slows a step, so its time counts only for want of any other. */
     if (!is_traced(t, step) || t->times.steps <= GM_WARM_UP_STEPS)
         for (int64_t i = 0; i < count; i++) gm_step_times_add(&t->times, seconds);
-    return is_traced(t, step) && !is_traced(t, step + 1) ? record_trace(t, err) : GM_OK;
+    if (is_traced(t, step) && !is_traced(t, step + 1)) GM_TRY(record_trace(t, err));
+    return validate(t, err);
 }
 
 gm_status gm_training_advance(gm_training *t, int64_t every, gm_error *err) { return advance(t, every, 0, err); }

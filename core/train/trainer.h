@@ -37,6 +37,7 @@ typedef struct {
     const gm_train *train;
     gm_learner *learner;         /* With the state that belongs to `progress`, which is saved or is the start. */
     gm_stream *data, *eval_data; /* The first is at the progress's cursor; the second may be NULL. */
+    gm_stream *validation_data;  /* For a hook that validates. */
     int64_t stop_at;             /* 0: nowhere. */
     bool measures_at_stop;       /* That step is logged and evaluated. Hooks see only the evaluations at the cadence. */
     gm_recorder recorder;
@@ -63,7 +64,8 @@ typedef struct {
 void gm_training_begin(gm_training *training);
 /* GM_RUNNING if there is another update to make. */
 gm_outcome gm_training_decide(gm_training *training);
-/* One or more updates, but none past a multiple of `every` (unless that is 0) or of one of train's cadences. */
+/* One or more updates, but none past a multiple of `every` (unless that is 0) or of one of train's cadences.
+ * A hook's validation follows them where it is due. */
 gm_status gm_training_advance(gm_training *training, int64_t every, gm_error *err);
 /* Each happens at most once at a step, and hooks hear of it. */
 gm_status gm_training_log(gm_training *training, gm_error *err);

@@ -64,3 +64,10 @@ void gm_tell_skipped(const gm_image_list *list, const char *wanted, const gm_lis
         gm_tell(listener, GM_WARNING, "skipped files that are not %s: '%s'%s", wanted, list->others.first,
                 and_more(list->others).text);
 }
+
+gm_status gm_list_images(gm_pool *pool, const char *folder, gm_strings *files, gm_error *err) {
+    gm_image_list list = {0};
+    GM_TRY(gm_add_images(pool, folder, &list, err));
+    *files = (gm_strings){list.paths.items, list.paths.count};
+    return GM_OK;
+}

@@ -1,8 +1,7 @@
 /* Finds the image files in folders by their names, and keeps count of all else. */
 #pragma once
 
-#include "core/base/error.h"
-#include "core/base/pool.h"
+#include "core/config/component.h"
 #include "data/files/span.h"
 
 typedef struct {
@@ -23,6 +22,8 @@ bool gm_is_litter(const char *path);
 
 /* Adds all the images in or below a folder, in the order of their names. */
 gm_status gm_add_images(gm_pool *pool, const char *folder, gm_image_list *list, gm_error *err);
+/* The same, for the `list_folder` of a field. */
+gm_status gm_list_images(gm_pool *pool, const char *folder, gm_strings *files, gm_error *err);
 void gm_skip_file(gm_image_list *list, const char *path);
 /* `wanted` completes "files that are not ...". */
 void gm_tell_skipped(const gm_image_list *list, const char *wanted, const gm_listener *listener);

@@ -17,15 +17,8 @@ typedef struct {
     bool cache;
 } image_folder;
 
-static gm_status list_images(gm_pool *pool, const char *folder, gm_strings *files, gm_error *err) {
-    gm_image_list list = {0};
-    GM_TRY(gm_add_images(pool, folder, &list, err));
-    *files = (gm_strings){list.paths.items, list.paths.count};
-    return GM_OK;
-}
-
 static const gm_field image_folder_fields[] = {
-    {GM_FILE(image_folder, folder), .required = true, .list_folder = list_images,
+    {GM_FILE(image_folder, folder), .required = true, .list_folder = gm_list_images,
      .doc = "Holds a folder of PNG or JPEG images for each class, which bears the class's name."},
     {GM_INTS(image_folder, size), .range = "[1, 16384]",
      .doc = "The height and width that every image is resized to; empty if they all have one size."},

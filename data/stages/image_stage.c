@@ -7,10 +7,15 @@ void gm_check_image_size(gm_ints size, gm_checker *checker) {
         gm_complain(checker, "size", "expected two numbers, a height and a width; got %zu", size.count);
 }
 
+extern const gm_component gm_resize;
+
 static gm_status find_images(gm_stage *stage, gm_ints size, gm_error *err) {
     gm_image_stage *state = stage->state;
     state->input = gm_find_column(&stage->spec, "input");
     if (state->input < 0) return gm_fail(err, GM_E_SHAPE, "it works on the column 'input', but there is none");
+    bool has_objects = gm_find_column(&stage->spec, "objects") >= 0 || gm_find_column(&stage->spec, "boxes") >= 0;
+    if (has_objects && stage->object->component != &gm_resize)
+        return gm_fail(err, GM_E_SHAPE, "it would move the images, but not the objects that are marked in them");
     gm_type *type = &stage->spec.columns[state->input].type;
     if (!gm_find_image_shape(type, &state->from))
         return gm_fail(err, GM_E_SHAPE, "it needs images, f32[height, width] or f32[height, width, channels], not %s",

@@ -45,6 +45,12 @@ static gm_val project(const mixture *m, gm_graph *g, const char *name, gm_val sl
     return gm_expert_product(g, slots, routes, weight, bias, activation);
 }
 
+static gm_routing route(const mixture *m, gm_graph *g, gm_val x) {
+    const gm_model_task *task = gm_pass_of(g)->task;
+    if (!task || !task->router) return gm_apply_router(g, "router", m->router, x, m->experts);
+    return gm_apply_router(g, gm_format("router/%s", task->name).text, task->router, x, m->experts);
+}
+
 static gm_val mixture_apply(const void *self, gm_graph *g, gm_val x) {
     const mixture *m = self;
     gm_type type = gm_type_of(g, x);
@@ -52,7 +58,7 @@ static gm_val mixture_apply(const void *self, gm_graph *g, gm_val x) {
         return gm_graph_fail(g, GM_E_SHAPE, "it needs a batch of real vectors, but is given %s",
                              gm_show_type(&type).text);
     gm_axis width = gm_last_axis(g, x), hidden = {"mlp", m->hidden ? m->hidden : 4 * width.size};
-    gm_routing routing = gm_apply_router(g, "router", m->router, x, m->experts);
+    gm_routing routing = route(m, g, x);
     const gm_routes *routes = &routing.routes;
     gm_val slots = gm_dispatch(g, gm_rearrange_tokens(g, x, gm_type_of(g, routing.gates)), routes);
     slots = project(m, g, "up", slots, routes, hidden, m->activation);

@@ -166,7 +166,7 @@ FAILURES = {
             ("return 1;", "it adds no column"),
             (INPUT + "return 0;", "it gives 0 examples"),
             (f'g->add_column(g, "input", {VECTOR}, -1);', "cannot have -1 classes"),
-            ('for (char s[] = "a"; *s < 122; ++*s) g->add_column(g, s, (gimlet_shape){0}, 0);', "at most 8 columns"),
+            ('for (char s[] = "a"; *s < 122; ++*s) g->add_column(g, s, (gimlet_shape){0}, 0);', "at most 16 columns"),
         ],
     ),
     "read": (
