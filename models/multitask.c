@@ -107,6 +107,14 @@ static void show_in_total(gm_graph *g, gm_tally *own, const gm_model_task *state
     }
 }
 
+/* Every router that is applied reports its share of dropped tokens. */
+static void check_router_is_used(gm_graph *g, const task *t, const gm_tally *tally) {
+    gm_label name = gm_format("%s/dropped", t->name);
+    for (size_t i = 0; i < tally->entries.count; i++)
+        if (strcmp(tally->entries.items[i].name, name.text) == 0) return;
+    gm_graph_fail(g, GM_E_SHAPE, "the task '%s' has a router, but its model has no mixture_of_experts", t->name);
+}
+
 static void trace_task(const task *t, gm_graph *g, const gm_data_spec *spec, const gm_val *columns,
                        const gm_model_task *state, bool idle) {
     gm_pass *pass = gm_pass_of(g), outer = *pass;
@@ -119,6 +127,7 @@ static void trace_task(const task *t, gm_graph *g, const gm_data_spec *spec, con
     pass->tally = &own;
     gm_enter_objective(g, objective);
     gm_blame_in_graph(g, t->model);
+    if (t->router) check_router_is_used(g, t, &of_layers);
     if (state->k) gm_report(g, "k", gm_fill(g, GM_SCALAR(GM_F32), (float)state->k), gm_fill(g, GM_SCALAR(GM_F32), 1));
     gm_tally_merge(g, &of_layers, false);
     show_in_total(g, &own, state);

@@ -217,3 +217,9 @@ void gm_stream_close(gm_stream *stream) {
     }
     gm_pool_free(&stream->pool);
 }
+
+gm_array gm_example_of(gm_array batch, int64_t index) {
+    gm_type type = {.dtype = batch.type.dtype, .rank = batch.type.rank - 1};
+    memcpy(type.axes, batch.type.axes + 1, (size_t)type.rank * sizeof *type.axes);
+    return (gm_array){type, (char *)batch.data + index * gm_bytes(&type)};
+}

@@ -66,6 +66,9 @@ typedef struct {
     const char *task;
 } gm_batch;
 
+/* One row of an array, without the first axis. */
+gm_array gm_example_of(gm_array batch, int64_t index);
+
 typedef struct {
     uint64_t seed;
     /* Training data goes on for ever, in full batches. Other data is one pass over every example. */

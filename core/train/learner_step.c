@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/train/learner_parts.h"
+#include "core/train/notebook.h"
 #include "core/train/tally.h"
 
 static void add_input(gm_learner *l, gm_job *job, gm_type type, void *data) {

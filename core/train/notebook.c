@@ -1,6 +1,5 @@
-#include "core/train/scorer.h"
+#include "core/train/notebook.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "core/parallel/agreement.h"
@@ -10,12 +9,6 @@ typedef struct {
     int64_t example;
     size_t size;
 } heading;
-
-gm_array gm_example_of(gm_array batch, int64_t index) {
-    gm_type type = {.dtype = batch.type.dtype, .rank = batch.type.rank - 1};
-    memcpy(type.axes, batch.type.axes + 1, (size_t)type.rank * sizeof *type.axes);
-    return (gm_array){type, (char *)batch.data + index * gm_bytes(&type)};
-}
 
 static gm_status note_example(gm_text *entries, const gm_scoring *scoring, const gm_scored_example *example,
                               int64_t index, gm_error *err) {
