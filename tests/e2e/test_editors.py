@@ -25,7 +25,7 @@ def files(gimlet):
     [
         ("ev", ["eval"]),
         ("--v", ["--version"]),
-        ("help ada", ["adafactor", "adagrad", "adamw", "adaptive_average_pool"]),
+        ("help ada", ["adafactor", "adagrad", "adamw", "adaptive_average_pool", "adaptive_experts"]),
         ("list tok", ["tokenizer"]),
         ("checkpoint v", ["verify"]),
         ("completion ", ["bash", "zsh"]),
