@@ -33,7 +33,7 @@ typedef struct {
     double low, high;                /* Bounds on real values before any preparation, when low < high. */
     const gm_vocabulary *vocabulary; /* When the ids stand for text, or for classes with names. */
     gm_preparation preparation;
-    int64_t batch_size; /* Of its task, where each has its own. Checkpoints do not store it. */
+    int64_t batch_size, examples; /* Of its task, where each has its own. Checkpoints do not store them. */
 } gm_column;
 
 /* What data tells a model, so that users never repeat it. */
@@ -50,6 +50,13 @@ int gm_find_column(const gm_data_spec *spec, const char *name);
 /* The most examples that a batch has in that column. */
 static inline int64_t gm_rows_in_batch(const gm_data_spec *spec, int column) {
     return spec->columns[column].batch_size ? spec->columns[column].batch_size : spec->batch_size;
+}
+
+/* Those of the batch that ends an evaluation. */
+static inline int64_t gm_rows_in_last_batch(const gm_data_spec *spec, int column) {
+    int64_t examples = spec->columns[column].batch_size ? spec->columns[column].examples : spec->examples;
+    int64_t most = gm_rows_in_batch(spec, column);
+    return examples % most ? examples % most : most;
 }
 
 /* A position in the data. Only the pipeline knows what the numbers mean; all zero is the start. */

@@ -114,15 +114,50 @@ static gm_status plan_accumulation(gm_learner *l, const gm_batch *batch, gm_erro
     return gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err);
 }
 
+static int ranks_sharing_batches(const gm_mesh *mesh) {
+    gm_mesh_axis on = mesh ? gm_batch_axis(mesh) : GM_NO_MESH_AXIS;
+    return on == GM_NO_MESH_AXIS ? 1 : mesh->sizes[on];
+}
+
 static gm_status plan_training(gm_learner *l, gm_error *err) {
     GM_TRY(gm_check_grouping(&l->recipe.grouping, l->recipe.parameters.items, l->recipe.parameters.count, err));
     gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
+    int64_t size = l->options.spec->batch_size;
+    if (size < ranks_sharing_batches(l->options.mesh))
+        gm_tell(l->options.listener, GM_WARNING,
+                "a batch of %s is too small to divide among %d ranks, so each works on all of it",
+                gm_show_count(size).text, ranks_sharing_batches(l->options.mesh));
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
     add_to_step(l, plan, l->options.accumulate);
     GM_TRY(gm_readout_add_results(&l->train_readout, &l->pool, plan->graph, err));
     if (l->options.accumulate > 1) GM_TRY(plan_accumulation(l, &batch, err));
     return gm_readout_add_first(&l->train_readout, &l->pool, "lr", err);
+}
+
+/* A last batch that is too small to divide goes whole to every rank, and may be far more than its part of the others.
+ */
+static gm_status plan_last_batch(gm_learner *l, const gm_data_spec *data, const char *task, bool averaged,
+                                 gm_error *err) {
+    const gm_data_spec *model = l->options.spec;
+    gm_batch batch = outline_batch(model, data, task);
+    int64_t rows = 0, before = gm_engine_arena_bytes(&l->engine);
+    for (int i = 0; i < model->count; i++) {
+        if (task && !gm_name_in_task(model->columns[i].name, task)) continue;
+        rows = gm_rows_in_last_batch(data, gm_find_column(data, model->columns[i].name));
+        batch.columns[i].type.axes[0].size = rows;
+    }
+    int ranks = ranks_sharing_batches(l->options.mesh);
+    if (rows >= ranks) return GM_OK;
+    const gm_plan *plan;
+    GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
+    if (rows > 1 && plan->arena_bytes > before)
+        gm_tell(l->options.listener, GM_WARNING,
+                "an evaluation ends with a batch of %s, too small to divide among %d ranks, so each needs %s for "
+                "activations, not %s; another batch size avoids that",
+                gm_show_count(rows).text, ranks, gm_show_bytes((double)plan->arena_bytes).text,
+                gm_show_bytes((double)before).text);
+    return GM_OK;
 }
 
 static gm_status plan_evaluation(gm_learner *l, const gm_data_spec *data, bool averaged, gm_error *err) {
@@ -132,6 +167,7 @@ static gm_status plan_evaluation(gm_learner *l, const gm_data_spec *data, bool a
         const gm_plan *plan;
         GM_TRY(gm_choose_recipe(l, tasks->items[i].name, err));
         GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
+        GM_TRY(plan_last_batch(l, data, tasks->items[i].name, averaged, err));
     }
     return gm_choose_recipe(l, NULL, err);
 }

@@ -77,6 +77,7 @@ static gm_status add_columns(gm_stage *stage, task_stream *task, gm_error *err) 
         gm_column *column = &all->columns[all->count++];
         *column = own->columns[i];
         column->batch_size = own->batch_size;
+        column->examples = own->examples;
         if (!(column->name = gm_pool_format(stage->pool, "%s/%s", task->name, column->name)))
             return gm_out_of_memory(err);
     }

@@ -1,6 +1,7 @@
 """`gimlet plan` for ranks that are never launched."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
@@ -59,6 +60,18 @@ def test_data_parallel_ranks_send_their_gradients_round_a_ring(gimlet):
 def test_the_most_loaded_rank_is_described(gimlet):
     mesh = gimlet.json("plan", "a.lua", "mesh.model=2", "mesh.shares=[1,6,1]", "--ranks", 6)["mesh"]
     assert (mesh["rank"], mesh["examples"]) == (3, [8, 56])
+
+
+def test_a_batch_that_is_too_small_to_divide_is_counted_and_told(gimlet):
+    def plan(examples, *more):
+        data = f"train.eval_data=synthetic{{shape={{8}},vocabulary_size=37,examples={examples}}}|batch{{size=64}}"
+        done = gimlet("plan", "a.lua", data, *more, "--ranks", 64, "--json")
+        return json.loads(done.stdout)["memory_bytes"]["activations"], done.stderr
+
+    (even, silence), (only, _), (last, warning) = plan(128), plan(63), plan(127)
+    assert last == only > 2 * even and "too small" not in silence
+    assert "ends with a batch of 63, too small to divide among 64 ranks" in warning
+    assert "a batch of 32 is too small to divide among 64 ranks" in plan(128, "train.data.batch.size=32")[1]
 
 
 def test_a_cluster_is_not_judged_by_this_machine(gimlet, root):

@@ -68,7 +68,7 @@ static bool receive(const gm_mesh *mesh, const gm_transfer *own, parcel peer, in
         memcpy(result + (size_t)own->to_edges[place] * t->element_size, from, (size_t)sent * t->element_size);
         return true;
     }
-    if ((size_t)sent * sizeof(float) != arriving_bytes(mesh, own)) return false;
+    if (sent != (own->from_edges ? own->from_edges[at + 1] - own->from_edges[at] : own->count)) return false;
     for (int64_t i = 0; i < sent; i++) ((float *)result)[i] += ((const float *)from)[i];
     return true;
 }
