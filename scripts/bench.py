@@ -28,38 +28,35 @@ def measure(*command: object) -> Timing:
     return Timing(result["step_seconds"], result["parameters"])
 
 
+class Setting(NamedTuple):
+    threads: int
+    device: str
+    precision: str
+
+
 def steps_of(workload: str, device: str) -> int:
     return max(STEPS[workload], LEAST_GPU_STEPS if device == "cuda" else 0)
 
 
-def time_gimlet(workload: str, threads: int, device: str) -> Timing:
+def time_gimlet(workload: str, setting: Setting) -> Timing:
     config = ROOT / f"configs/bench/{workload}.lua"
-    overrides = [f"STEPS={steps_of(workload, device)}", f"train.threads={threads}", f"train.device={device}"]
+    overrides = [f"train.{name}={value}" for name, value in setting._asdict().items()]
+    overrides.append(f"STEPS={steps_of(workload, setting.device)}")
     with tempfile.TemporaryDirectory() as folder:
         return measure(ROOT / "build/release/gimlet", "train", config, *overrides, "-o", folder, "--json", "--quiet")
 
 
-def time_pytorch(workload: str, threads: int, device: str, compiled: bool) -> Timing:
-    options = [
-        "--steps",
-        steps_of(workload, device),
-        "--threads",
-        threads,
-        "--device",
-        device,
-        *(["--compile"] if compiled else []),
-    ]
+def time_pytorch(workload: str, setting: Setting, compiled: bool) -> Timing:
+    options = [f"--{name}={value}" for name, value in setting._asdict().items()]
+    options += [f"--steps={steps_of(workload, setting.device)}", *(["--compile"] if compiled else [])]
     return measure(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)
 
 
-def compare(workload: str, threads: int, device: str, rounds: int, modes: list[bool]) -> str:
+def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> str:
     """One row of the table. Each round times both sides, so that both meet the same noise."""
     pairs = []
     for _ in range(rounds):
-        ours, theirs = (
-            time_gimlet(workload, threads, device),
-            min(time_pytorch(workload, threads, device, mode) for mode in modes),
-        )
+        ours, theirs = time_gimlet(workload, setting), min(time_pytorch(workload, setting, mode) for mode in modes)
         if ours.parameters != theirs.parameters:
             sys.exit(f"{workload}: gimlet has {ours.parameters} parameters, and PyTorch {theirs.parameters}")
         pairs.append((ours.seconds, theirs.seconds))
@@ -74,17 +71,16 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(STEPS)}; by default all")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--compile", action="store_true", help="also time torch.compile, and take the faster")
     args = parser.parse_args()
     if unknown := set(args.workloads) - set(STEPS):
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
     print("| Workload | Parameters | gimlet, ms | PyTorch, ms | Speed-up (range) |\n|---|---|---|---|---|")
+    setting = Setting(args.threads, args.device, args.precision)
     for workload in args.workloads or STEPS:
-        print(
-            compare(workload, args.threads, args.device, args.rounds, [False, True] if args.compile else [False]),
-            flush=True,
-        )
+        print(compare(workload, setting, args.rounds, [False, True] if args.compile else [False]), flush=True)
 
 
 if __name__ == "__main__":

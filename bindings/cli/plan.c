@@ -47,13 +47,13 @@ static json_t *plan_to_json(const plan *p) {
     json_t *sent = json_object();
     for (int i = 0; i < GM_MESH_AXES; i++)
         gm_json_set(&sent, gm_mesh_axis_names[i], amount(cost->sent_bytes_per_step[i]));
-    json_t *json = json_pack("{sI sI so s{so so so so} so ss so si}", "parameters", (json_int_t)cost->parameters,
-                             "trainable_parameters", (json_int_t)cost->trainable_parameters, "flops_per_step",
-                             amount(cost->flops_per_step), "memory_bytes", "weights", amount(cost->weight_bytes),
-                             "optimizer", amount(cost->optimizer_bytes), "activations", amount(cost->activation_bytes),
-                             "total", amount(cost->total_bytes), "sent_bytes_per_step", sent, "device", p->device,
-                             "fits", p->verdict == UNKNOWN ? json_null() : json_boolean(p->verdict == FITS), "ranks",
-                             p->ranks.topology.ranks);
+    json_t *json = json_pack(
+        "{sI sI so s{so so so so so} so ss so si}", "parameters", (json_int_t)cost->parameters, "trainable_parameters",
+        (json_int_t)cost->trainable_parameters, "flops_per_step", amount(cost->flops_per_step), "memory_bytes",
+        "weights", amount(cost->weight_bytes), "optimizer", amount(cost->optimizer_bytes), "activations",
+        amount(cost->activation_bytes), "program", amount(cost->program_bytes), "total", amount(cost->total_bytes),
+        "sent_bytes_per_step", sent, "device", p->device, "fits",
+        p->verdict == UNKNOWN ? json_null() : json_boolean(p->verdict == FITS), "ranks", p->ranks.topology.ranks);
     if (p->ranks.mesh) gm_json_set(&json, "mesh", gm_mesh_to_json(&p->ranks, p->batch_size));
     gm_json_set(&json, "params", state_to_json(p, true));
     gm_json_set(&json, "state", state_to_json(p, false));
@@ -90,9 +90,10 @@ static int print_plan(gm_arguments *args, const plan *p) {
         gm_text_add(&text, "sends       %s along data and %s along model, each step\n",
                     gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_DATA]).text,
                     gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_MODEL]).text);
-    gm_text_add(&text, "memory      %s (weights %s, optimizer %s, activations %s)\n",
+    gm_text_add(&text, "memory      %s (weights %s, optimizer %s, activations %s, program %s)\n",
                 gm_show_bytes(cost->total_bytes).text, gm_show_bytes(cost->weight_bytes).text,
-                gm_show_bytes(cost->optimizer_bytes).text, gm_show_bytes(cost->activation_bytes).text);
+                gm_show_bytes(cost->optimizer_bytes).text, gm_show_bytes(cost->activation_bytes).text,
+                gm_show_bytes(cost->program_bytes).text);
     gm_text_add(&text, "device      %s", p->device);
     if (p->device_bytes) gm_text_add(&text, " with %s", gm_show_bytes(p->device_bytes).text);
     gm_text_add(&text, "%s\n", p->verdict == TOO_LARGE ? ", on which it does not fit" : "");
@@ -145,7 +146,8 @@ static int run(gm_arguments *args) {
     gm_status status = read_flags(args, &p, &err);
     if (status != GM_OK) return gm_report_failure(args, status, err.text);
     gm_experiment *experiment;
-    gm_experiment_request request = {.files = args->operands, .overrides = args->overrides, .world_size = p.ranks.topology.ranks};
+    gm_experiment_request request = {
+        .files = args->operands, .overrides = args->overrides, .world_size = p.ranks.topology.ranks};
     int exit_status = gm_load_or_report(args, request, &experiment);
     if (exit_status != GM_EXIT_OK) return exit_status;
     gm_setup setup = {0};

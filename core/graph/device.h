@@ -9,9 +9,10 @@
 struct gm_device {
     const char *name;
     int threads;
-    int64_t alignment; /* Of every tensor, in bytes. */
-    bool runs_ahead;   /* They do return early, so the host gains by not waiting. */
-    gm_links *links;   /* The CPU's, once it is connected. */
+    int64_t alignment;    /* Of every tensor, in bytes. */
+    double program_bytes; /* An allowance for what the program and its libraries keep in this memory. */
+    bool runs_ahead;      /* They do return early, so the host gains by not waiting. */
+    gm_links *links;      /* The CPU's, once it is connected. */
     /* Makes the ops that exchange data work. All ranks call it together. The world and the mesh outlive the device. */
     gm_status (*connect)(gm_device *device, gm_world *world, const gm_mesh *mesh, gm_error *err);
     double (*free_bytes)(const gm_device *device);

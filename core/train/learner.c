@@ -280,7 +280,8 @@ gm_cost gm_learner_cost(const gm_learner *learner) {
         if (is_weight && gm_optimizer_for(&learner->recipe.grouping, variable->name) != GM_FROZEN)
             add_up_to_limit(&cost.trainable_parameters, gm_elements(type));
     }
-    cost.total_bytes = cost.weight_bytes + cost.optimizer_bytes + cost.activation_bytes;
+    cost.program_bytes = learner->engine.variables.device->program_bytes;
+    cost.total_bytes = cost.weight_bytes + cost.optimizer_bytes + cost.activation_bytes + cost.program_bytes;
     return cost;
 }
 

@@ -42,7 +42,7 @@ typedef struct {
     int64_t parameters, trainable_parameters;
     double flops_per_step;
     double weight_bytes, optimizer_bytes, activation_bytes; /* The second includes averages and accumulators. */
-    double total_bytes;
+    double program_bytes, total_bytes;
     double sent_bytes_per_step[GM_MESH_AXES]; /* If collectives go round a ring. */
 } gm_cost;
 

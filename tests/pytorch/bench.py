@@ -1,13 +1,14 @@
 #!/usr/bin/env python3
 """The benchmark workloads in PyTorch, written the way a speed-minded user would write them.
 
-    bench.py WORKLOAD [--compile] [--steps N] [--threads N] [--device cuda]
+    bench.py WORKLOAD [--compile] [--steps N] [--threads N] [--device cuda] [--precision tf32|bf16]
 
 Prints one JSON line: the median seconds of a whole training step (forward, backward,
 update), the parameter count and the peak resident memory. Batches are made beforehand.
 """
 
 import argparse
+import contextlib
 import itertools
 import json
 import math
@@ -113,7 +114,9 @@ def main():
     parser.add_argument("--steps", type=int, default=20)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", default="cpu")
+    parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
     args = parser.parse_args()
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = args.precision == "tf32"
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
@@ -127,7 +130,8 @@ def main():
     seconds = []
     for step in range(3 + args.steps):
         start = time.perf_counter()
-        loss = loss_of(*batches[step % len(batches)])
+        with torch.autocast(args.device, torch.bfloat16) if args.precision == "bf16" else contextlib.nullcontext():
+            loss = loss_of(*batches[step % len(batches)])
         loss.backward()
         optimizer.step()
         optimizer.zero_grad()

@@ -9,6 +9,9 @@
 #include "core/base/clock.h"
 #include "core/base/machine.h"
 
+/* Code takes about 20 MiB. With MPI, and the buffers into which oneDNN packs large products, it comes to up to 65. */
+static const double program_bytes = 40 << 20;
+
 typedef struct {
     gm_device device;
     gm_isa isa;
@@ -126,6 +129,7 @@ gm_status gm_cpu_open(int threads, gm_device **device, gm_error *err) {
                     .device = {.name = "cpu",
                                .threads = threads ? threads : GM_MIN(cores, asked),
                                .alignment = GM_CACHE_LINE,
+                               .program_bytes = program_bytes,
                                .connect = connect_cpu,
                                .free_bytes = free_bytes,
                                .allocate = allocate,

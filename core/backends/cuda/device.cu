@@ -227,7 +227,8 @@ gm_status gm_cuda_module_open(const char *version, const gm_world *world, gm_dev
     if (!g) return gm_out_of_memory(err);
     g->device = {.name = "cuda",
                  .threads = 1,
-                 .alignment = 256, /* As cudaMalloc's, so that cuBLAS picks the same kernel wherever a tensor lies. */
+                 .alignment = 256,   /* As cudaMalloc's, so that cuBLAS picks the same kernel wherever a tensor lies. */
+                 .program_bytes = 0, /* The context has its memory before any is counted as free. */
                  .runs_ahead = true,
                  .links = NULL,
                  .connect = connect_gpu,
