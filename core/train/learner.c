@@ -122,7 +122,8 @@ static int ranks_sharing_batches(const gm_mesh *mesh) {
 static gm_status plan_training(gm_learner *l, gm_error *err) {
     GM_TRY(gm_check_grouping(&l->recipe.grouping, l->recipe.parameters.items, l->recipe.parameters.count, err));
     gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
-    int64_t size = l->options.spec->batch_size;
+    int64_t size = INT64_MAX; /* Of the task with the smallest batch. */
+    for (int i = 0; i < l->options.spec->count; i++) size = GM_MIN(size, gm_rows_in_batch(l->options.spec, i));
     if (size < ranks_sharing_batches(l->options.mesh))
         gm_tell(l->options.listener, GM_WARNING,
                 "a batch of %s is too small to divide among %d ranks, so each works on all of it",
