@@ -6,13 +6,13 @@ COCO = ""
 COCO_TRAIN, COCO_TRAIN_IMAGES = "annotations/instances_train2017.json", "train2017" -- Within that folder.
 COCO_EVAL, COCO_EVAL_IMAGES = "annotations/instances_val2017.json", "val2017"
 
-STEPS   = 3000
+STEPS   = 4000
 LAYERS  = 4
 WIDTH   = 64
 EXPERTS = 8
 K       = 2
 AES     = true
-CLS_BATCH, DET_BATCH = 32, 16
+CLS_BATCH, DET_BATCH = 128, 16
 DET_WEIGHT = 1
 GROUP = 8 -- Images that share the experts' slots.
 PATCH = COCO == "" and 8 or 16 -- For detection: the pixels along a cell, and the cells along an image.

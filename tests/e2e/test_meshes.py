@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from conftest import ROOT
+from gpu.models import MULTITASK
 from ranks import mpirun, needs_mpi
 from runs import arrays, checkpoints, metrics
 
@@ -21,6 +22,8 @@ attention.heads, attention.dropout, block.dropout, feed_forward.dropout = 4, 0.1
 """
 ADAMW = "train.optimizer, train.accumulate = adamw { lr = 0.01 }, 2\n"
 MODELS = {
+    "multitask": MULTITASK
+    + 'train.optimizer, standard_rules.additional = sgd { lr = 0.1, momentum = 0.9 }, { "expert=data" }\n',
     "vgg": """
 train.model = classifier {
   body = vgg { channels = { 4, 6 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 8, 10 }, dropout = 0.1 },

@@ -33,7 +33,33 @@ transformer.layers, block.feed_forward = 1, mixture_of_experts { experts = 3, hi
 router.group_size, router.batch_priority, router.capacity_factor, router.noise = 38, true, 0.9, 1
 router.importance_weight, router.load_weight, router.switch_weight, train.accumulate = 0.1, 0.1, 0.1, 2
 """
+# The tasks' sets differ in length, and no batch size divides one.
+MULTITASK = """
+CLS_EVAL, DET_EVAL = 5, 3
+local body = shared(transformer { layers = 1 })
+attention.heads, block.dropout, block.feed_forward = 2, 0.1, mixture_of_experts { experts = 4, hidden = 8 }
+router.noise, router.importance_weight, router.load_weight = 1, 0.01, 0.01
+local function vision(size, output)
+  return vision_transformer { patches = patch_embedding { size = size, width = 8 }, body = body, output = output }
+end
+train.model = multitask { body = body, tasks = {
+  task { name = "cls", router = router { k = 1 }, model = classifier { body = vision(3, "mean") } },
+  task { name = "det", router = router { k = 2 }, weight = 0.5, model = detector { body = vision(4, "patches") } },
+} }
+local function things(count) return synthetic { shape = { 6, 6 }, classes = 3, examples = count } end
+local function tasks(cls, det, cls_batch, det_batch)
+  local objects = things(det) | scenes { size = 12, min_side = 4, max_side = 8 }
+    | cell_targets { size = { 3, 3 }, mask_size = 4 }
+  return by_task { tasks = {
+    task_data { name = "cls", data = things(cls) | shuffle {} | batch { size = cls_batch } },
+    task_data { name = "det", data = objects | shuffle {} | batch { size = det_batch } | prefetch {} },
+  } }
+end
+train.data, train.eval_data = tasks(23, 9, 6, 4), tasks(11, 20, CLS_EVAL, DET_EVAL)
+train.hooks = { adaptive_experts { every = 2, patience = 0, max_k = 3, batches = 2, data = tasks(7, 5, 2, 2) } }
+"""
 MODELS = {
+    "multitask": MULTITASK + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }",
     "experts": LANGUAGE_MODEL + EXPERTS,
     "classifier": CLASSIFIER + "adamw.lr = cosine { peak = 0.01, warmup = 3 }\ntrain.moving_average = 0.9",
     "classifier_sgd": CLASSIFIER + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }\ntrain.accumulate = 2",
