@@ -14,6 +14,8 @@ static gm_tally trace_objective(const gm_recipe *recipe, gm_graph *g, const gm_v
     gm_tally of_layers = {0}, all = {0};
     gm_pass *pass = gm_pass_of(g);
     pass->tally = &of_layers;
+    if (!methods->multitask && recipe->spec->columns[0].batch_size)
+        gm_graph_fail(g, GM_E_SHAPE, "the data is by_task, so the model must be multitask");
     gm_objective objective = methods->multitask ? methods->multitask->objective(recipe->model->self, g, recipe->spec,
                                                                                 columns, &recipe->tasks)
                                                 : methods->objective(recipe->model->self, g, recipe->spec, columns);

@@ -94,7 +94,8 @@ static int64_t next_run(runs *r) {
     enum { BITS = 5, MORE = 1 << BITS, MOST_CHARACTERS = 7 };
     if (json_is_array(r->counts)) {
         const json_t *count = json_array_get(r->counts, r->at++);
-        return json_is_integer(count) ? json_integer_value(count) : -1;
+        double run = json_is_number(count) ? json_number_value(count) : -1;
+        return run >= 0 && run == floor(run) ? (int64_t)fmin(run, 0x1p62) : -1;
     }
     int64_t value = 0, unit = 1;
     int code = MORE;
@@ -109,14 +110,14 @@ static int64_t next_run(runs *r) {
 }
 
 static gm_status check_runs(const json_t *segmentation, const gm_object_list *image, int64_t *room, gm_error *err) {
-    json_int_t height, width;
+    double height, width;
     runs r = runs_of(segmentation);
-    if (json_unpack((json_t *)segmentation, "{s[II!]}", "size", &height, &width) != 0 || !r.size)
+    if (json_unpack((json_t *)segmentation, "{s[FF!]}", "size", &height, &width) != 0 || !r.size)
         return gm_fail(err, GM_E_DATA, "expected a list of polygons, or an object with \"size\" and \"counts\"");
     if (height != image->height || width != image->width)
-        return gm_fail(err, GM_E_DATA, "its size is %lld x %lld, but the image's is %d x %d", height, width,
-                       image->height, image->width);
-    int64_t left = height * width;
+        return gm_fail(err, GM_E_DATA, "its size is %g x %g, but the image's is %d x %d", height, width, image->height,
+                       image->width);
+    int64_t left = (int64_t)image->height * image->width;
     for (; r.at < r.size; ++*room) {
         int64_t run = next_run(&r);
         if (run < 0) return gm_fail(err, GM_E_DATA, "run %" PRId64 " of its counts is no length", *room + 1);

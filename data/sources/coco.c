@@ -63,6 +63,8 @@ static gm_status read_annotations(gm_stage *stage, gm_error *err) {
     objects.name = "objects";
     state->shape = (gm_image_shape){self->size.items[0], self->size.items[1], self->channels};
     gm_column input = {"input", gm_image_type(state->shape), .high = 1};
+    const gm_column *wanted = gm_model_column(stage, "input");
+    if (wanted && wanted->type.rank == 2 && self->channels == 1) input.type.rank = 2; /* As scenes of idx images are. */
     stage->spec = (gm_data_spec){2, {input, objects}, .examples = (int64_t)state->file.images.count};
     return GM_OK;
 }

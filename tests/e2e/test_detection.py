@@ -120,7 +120,7 @@ def perturb(coco, random):
         for annotation, cell in zip(coco.imgToAnns[id] * 2, random.permutation(GRID * GRID), strict=False):
             left, top, width, height = annotation["bbox"]
             extent = np.maximum([height, width], 1) * random.uniform(0.85, 1.15, 2) / (1 + 2 * annotation["iscrowd"])
-            centre = np.array([top + height / 2, left + width / 2]) + extent * random.normal(0, 0.13, 2)
+            centre = np.array([top + height / 2, left + width / 2]) + extent * random.normal(0, 0.17, 2)
             classes[i, cell, sorted(coco.cats).index(annotation["category_id"])] += 3.5 + np.log(len(coco.cats)) / 2
             boxes[i, cell, :2] = 10 * (centre / size * GRID - divmod(cell, GRID) - 0.5) / ANCHOR
             boxes[i, cell, 2:] = 5 * np.log(extent / size * GRID / ANCHOR)
@@ -176,7 +176,7 @@ def test_perturbed_truth_scores_as_in_pycocotools(gimlet, truth):
 
 def test_a_trained_detector_scores_as_in_pycocotools(gimlet, truth):
     coco, folder, data = truth
-    got = gimlet.json("train", "detect.lua", *data, "train.steps=200", "adamw.lr=0.005", "BATCH=3", "-o", "run")["eval"]
+    got = gimlet.json("train", "detect.lua", *data, "train.steps=400", "adamw.lr=0.005", "BATCH=3", "-o", "run")["eval"]
     paths = "".join(f"{folder}/{coco.imgs[id]['file_name']}\n" for id in sorted(coco.imgs))
     found = [json.loads(line)["objects"] for line in gimlet("infer", "run", "--json", input=paths).stdout.splitlines()]
     assert all(o["name"] == coco.cats[sorted(coco.cats)[o["class"]]]["name"] for objects in found for o in objects)

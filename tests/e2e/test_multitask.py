@@ -31,10 +31,12 @@ require "scripted"
 local losses = { a = "5 4 4.1 4.2 3.9 4 4 4 4 4 4", b = "9 8 7 6 5 5 5 4 4 4 3", c = "1 1 1 1 1 1 1 1 1 1 1" }
 local tasks, data = {}, {}
 for i, name in ipairs { "a", "b", "c" } do
-  tasks[i] = task { name = name, router = router { k = name == "c" and 4 or 2 }, model = scripted { losses = losses[name] } }
-  data[i] = task_data { name = name, data = synthetic { shape = { 2, 4 }, classes = 2, examples = 2 } | batch { size = 2 } }
+  local k, examples = name == "c" and 4 or 2, synthetic { shape = { 2, 4 }, classes = 2, examples = 2 }
+  tasks[i] = task { name = name, router = router { k = k }, model = scripted { losses = losses[name] } }
+  data[i] = task_data { name = name, data = examples | batch { size = 2 } }
 end
-train.model, train.data, train.eval_data = multitask { tasks = tasks }, by_task { tasks = data }, by_task { tasks = data }
+train.model = multitask { tasks = tasks }
+train.data, train.eval_data = by_task { tasks = data }, by_task { tasks = data }
 train.hooks = { adaptive_experts { every = 10, patience = 15, max_k = 4 } }
 train.optimizer = sgd { lr = 1 }
 train.steps, train.eval_every, train.checkpoint_every, train.threads = 110, 10, 10, 1
@@ -185,6 +187,7 @@ def test_infer_does_the_chosen_task(gimlet, run):
         ("train.model.tasks.1.model=classifier{}", "has no mixture_of_experts"),
         ("train.model.tasks.2.router.group_size=10", "group_size is 10, which does not divide the 36 tokens"),
         ("train.model.tasks.2.model.body.patches.size=6", "each of the 3 x 3 cells"),
+        ("train.model=classifier{}", "so the model must be multitask"),
         ("adaptive_experts.max_k=5", "max_k = 5"),
         ("scenes.max_side=13", "up to size, 12"),
     ],
