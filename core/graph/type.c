@@ -1,6 +1,7 @@
 #include "core/graph/type.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 const char *gm_dtype_name(gm_dtype dtype) {
     static const char *const names[] = {[GM_F32] = "f32", [GM_I32] = "i32", [GM_BF16] = "bf16", [GM_F16] = "f16"};
@@ -28,6 +29,14 @@ bool gm_type_equal(const gm_type *a, const gm_type *b) {
     for (int i = 0; i < a->rank; i++)
         if (a->axes[i].size != b->axes[i].size) return false;
     return true;
+}
+
+bool gm_seek_axis(const gm_type *type, gm_nearest *search) {
+    for (int i = 0; i < type->rank; i++) {
+        if (strcmp(type->axes[i].name, search->wanted) == 0) return true;
+        gm_nearest_offer(search, type->axes[i].name);
+    }
+    return false;
 }
 
 gm_type gm_type_prepend(const gm_type *type, gm_axis axis) {

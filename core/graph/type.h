@@ -47,6 +47,8 @@ int64_t gm_rows(const gm_type *type);
 
 /* The same element and extents; names may differ. */
 bool gm_type_equal(const gm_type *a, const gm_type *b);
+/* Whether it has an axis of the name that `search` wants. The names of other axes are offered to the search. */
+bool gm_seek_axis(const gm_type *type, gm_nearest *search);
 /* `type` with one more axis in front. Its rank must be below GM_MAX_RANK. */
 gm_type gm_type_prepend(const gm_type *type, gm_axis axis);
 /* "f32[batch 64, embed 128]" */

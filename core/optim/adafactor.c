@@ -58,11 +58,18 @@ static const char *const standard_names[ROLES] = {
         " embed"
         " features feature feature_2 feature_3 feature_4 feature_5 height width channels kernel_height kernel_width ",
     [COLUMN] = " vocab mlp heads kv joined_kv mlp_activations q_wi_fused o_wo_fused multiquery_heads kv_fused"
-               " classes abspos_buckets route ",
+               " classes abspos_buckets route box mask output ",
     [BATCH] = " layers stack"
               " expert ",
     [NONE] = " relpos_buckets layer_norm_scale ",
 };
+
+/* ROLES if it has none. */
+static int standard_role(const char *axis) {
+    for (int role = 0; role < ROLES && !strchr(axis, ' '); role++)
+        if (strstr(standard_names[role], gm_format(" %s ", axis).text)) return role;
+    return ROLES;
+}
 
 static gm_status find_role(const adafactor *a, gm_pool *pool, const char *axis, int *role, gm_error *err) {
     for (size_t i = a->logical_factor_rules.count; i-- > 0;) {
@@ -70,8 +77,8 @@ static gm_status find_role(const adafactor *a, gm_pool *pool, const char *axis, 
         GM_TRY(gm_read_axis_choice(pool, a->logical_factor_rules.items[i], role_names, &name, role, err));
         if (strcmp(name, axis) == 0) return GM_OK;
     }
-    for (*role = 0; *role < ROLES && !strchr(axis, ' '); ++*role)
-        if (strstr(standard_names[*role], gm_format(" %s ", axis).text)) return GM_OK;
+    *role = standard_role(axis);
+    if (*role < ROLES) return GM_OK;
     return gm_fail(err, GM_E_CONFIG, "its axis '%s' has no role; add \"%s=row\", or column, batch or none", axis, axis);
 }
 
@@ -157,6 +164,29 @@ static void check_adafactor(const void *self, gm_checker *checker) {
     gm_pool_free(&pool);
 }
 
+/* Standard names pass, as no model has them all. */
+static gm_status check_rule_name(gm_pool *pool, const char *rule, gm_variable *const *parameters, size_t count,
+                                 gm_error *err) {
+    gm_nearest nearest = {0};
+    int role;
+    GM_TRY(gm_read_axis_choice(pool, rule, role_names, &nearest.wanted, &role, err));
+    if (standard_role(nearest.wanted) < ROLES) return GM_OK;
+    for (size_t i = 0; i < count; i++)
+        if (gm_seek_axis(&parameters[i]->tensor.type, &nearest)) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "no parameter has an axis named '%s'%s", nearest.wanted,
+                   gm_nearest_hint(&nearest).text);
+}
+
+static gm_status check_parameters(const void *self, gm_variable *const *parameters, size_t count, gm_error *err) {
+    const adafactor *a = self;
+    gm_pool pool = {0};
+    gm_status status = GM_OK;
+    for (size_t i = 0; status == GM_OK && i < a->logical_factor_rules.count; i++)
+        status = check_rule_name(&pool, a->logical_factor_rules.items[i], parameters, count, err);
+    gm_pool_free(&pool);
+    return gm_blame(a->object, "logical_factor_rules", status, err);
+}
+
 static void introduce(void *self, const gm_object *object) { ((adafactor *)self)->object = object; }
 
 const gm_component gm_adafactor = {
@@ -167,5 +197,7 @@ const gm_component gm_adafactor = {
     .fields = adafactor_fields,
     .check = check_adafactor,
     .introduce = introduce,
-    .methods = &(const gm_optimizer_methods){
-        .rates = adafactor_rates, .trace = adafactor_trace, .clip_norm = adafactor_clip_norm}};
+    .methods = &(const gm_optimizer_methods){.rates = adafactor_rates,
+                                             .trace = adafactor_trace,
+                                             .clip_norm = adafactor_clip_norm,
+                                             .check_parameters = check_parameters}};

@@ -78,5 +78,10 @@ gm_status gm_check_grouping(const gm_grouping *grouping, gm_variable *const *par
             status = gm_fail(err, GM_E_CONFIG, "every parameter that matches is frozen or in an earlier group");
         GM_TRY(gm_blame(grouping->groups.items[i], "match", status, err));
     }
+    for (size_t i = 0; i < gm_optimizer_count(grouping); i++) {
+        const gm_object *optimizer = gm_optimizer_at(grouping, i);
+        const gm_optimizer_methods *methods = optimizer->component->methods;
+        if (methods->check_parameters) GM_TRY(methods->check_parameters(optimizer->self, parameters, count, err));
+    }
     return GM_OK;
 }

@@ -22,5 +22,6 @@ enum { GM_FROZEN = -1 };
 
 /* Freezing wins, then the first group that matches. */
 int gm_optimizer_for(const gm_grouping *grouping, const char *parameter);
-/* Refuses a pattern that matches none of the parameters, a group that is left with none, and freezing them all. */
+/* Refuses a pattern that matches none of the parameters, a group that is left with none, and freezing them all.
+ * Then each optimizer makes its own check. */
 gm_status gm_check_grouping(const gm_grouping *grouping, gm_variable *const *parameters, size_t count, gm_error *err);

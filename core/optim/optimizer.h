@@ -1,6 +1,7 @@
 /* An optimizer says what its rates are at a step, and adds the nodes that update one parameter. */
 #pragma once
 
+#include "core/graph/variables.h"
 #include "core/ops/update/op.h"
 #include "core/optim/schedule.h"
 
@@ -14,6 +15,8 @@ typedef struct {
     bool (*takes_sparse)(const void *self);
     /* Optional: a limit, if above 0, on the joint norm of the gradients of its own parameters. */
     double (*clip_norm)(const void *self);
+    /* Optional: holds its settings against all the model's parameters. */
+    gm_status (*check_parameters)(const void *self, gm_variable *const *parameters, size_t count, gm_error *err);
 } gm_optimizer_methods;
 
 /* A tensor in the shape of the weight, saved as "optimizer/PARAMETER/NAME". */

@@ -1,20 +1,13 @@
 #include "core/train/rule_names.h"
 
-#include <string.h>
-
 #include "core/graph/record.h"
 #include "core/parallel/mesh_config.h"
 #include "core/parallel/rules.h"
 #include "core/train/learner_parts.h"
 
 static bool has_axis(const gm_graph *g, gm_nearest *nearest) {
-    for (size_t id = 0; id < g->values.count; id++) {
-        const gm_type *type = &g->values.items[id].type;
-        for (int i = 0; i < type->rank; i++) {
-            if (strcmp(type->axes[i].name, nearest->wanted) == 0) return true;
-            gm_nearest_offer(nearest, type->axes[i].name);
-        }
-    }
+    for (size_t id = 0; id < g->values.count; id++)
+        if (gm_seek_axis(&g->values.items[id].type, nearest)) return true;
     return false;
 }
 

@@ -159,6 +159,7 @@ def test_given_roles_win_over_the_standard_ones(gimlet):
         ({"embed": 2, "mine": 3}, "train.seed=0", "'p/w' is f32[embed 2, mine 3]: its axis 'mine' has no role"),
         ({"embed": 2, "mlp": 3, "relpos_buckets": 2}, "train.seed=0", "no other can have the role none"),
         ({"embed": 2}, "adafactor.logical_factor_rules=[embed=rows]", "then row, column, batch or none"),
+        ({"embed": 2}, "adafactor.logical_factor_rules=[kv=row,embde=row]", "named 'embde'; did you mean 'embed'?"),
     ],
 )
 def test_faults_are_named(gimlet, axes, override, message):
@@ -211,6 +212,19 @@ def test_built_in_models_have_all_their_roles_and_learn(gimlet, model, data):
     gimlet("train", "a.lua", "-o", "run")
     log = metrics(gimlet.folder / "run")
     assert log[-1]["loss"] < 0.8 * log[0]["loss"]
+
+
+def test_a_detector_has_all_its_roles(gimlet):
+    gimlet.write(
+        "a.lua",
+        """train.model = detector { body = vision_transformer {
+          patches = patch_embedding { size = 8, width = 8 }, body = transformer { layers = 1 }, output = "patches" } }
+        train.data = synthetic { shape = { 28, 28 }, classes = 3, examples = 8 } | scenes { size = 48 }
+                   | cell_targets { size = { 6, 6 } } | batch { size = 2 }
+        train.optimizer, train.steps = adafactor { lr = 0.03, min_dim_size_to_factor = 4 }, 1""",
+    )
+    state = gimlet.json("plan", "a.lua")["state"]
+    assert {"optimizer/head/boxes/weight/v_row", "optimizer/head/masks/weight/v_row"} <= set(state)
 
 
 def test_it_resumes_to_the_same_bits(gimlet):
