@@ -21,7 +21,7 @@ static gm_status dense_infer(const gm_call *call, gm_type *out, gm_error *err) {
 
 static gm_val emit_dense(gm_graph *g, gm_val x, gm_val weight, gm_val bias, bool transposed) {
     gm_precision precision = gm_pass_of(g)->precision;
-    gm_dtype dtype = precision == GM_PRECISION_BF16 ? GM_BF16 : precision == GM_PRECISION_FP16 ? GM_F16 : GM_F32;
+    gm_dtype dtype = gm_factor_dtype(precision);
     gm_dense_attrs attrs = {.transposed = transposed, .tf32 = precision == GM_PRECISION_TF32};
     x = gm_round_to(g, x, dtype);
     return gm_emit(g, &gm_op_dense, GM_IN(x, gm_round_to(g, weight, dtype), bias), &attrs).out[0];
