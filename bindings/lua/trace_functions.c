@@ -6,6 +6,7 @@
 #include "core/config/resolve.h"
 #include "core/graph/record.h"
 #include "core/optim/schedule.h"
+#include "core/train/tally.h"
 #include "models/layers/layer.h"
 #include "models/losses/loss.h"
 #include "models/named_ops.h"
@@ -130,6 +131,14 @@ static int trace_reshape(lua_State *L) {
     gm_graph *g = graph_of(L);
     gm_type type = hold_with_axes(L, 2, gm_type_of(g, value_at(L, 1)).dtype);
     return finish_with(L, gm_reshape(g, value_at(L, 1), type));
+}
+
+/* report(name, sum, count) */
+static int trace_report(lua_State *L) {
+    gm_graph *g = graph_of(L);
+    gm_sandbox_hold(true);
+    gm_report(g, lua_tostring(L, 1), value_at(L, 2), value_at(L, 3));
+    return finish(L, NULL, 0);
 }
 
 static int trace_enter(lua_State *L) {
@@ -276,6 +285,7 @@ void gm_push_trace_functions(lua_State *L, gm_session *session) {
                                          {"declare", trace_declare},
                                          {"linear", trace_linear},
                                          {"reshape", trace_reshape},
+                                         {"report", trace_report},
                                          {"enter", trace_enter},
                                          {"leave", trace_leave},
                                          {"pass", trace_pass},

@@ -84,6 +84,38 @@ def test_a_lua_layer_adds_a_loss(gimlet):
     assert [line["aux_loss"] for line in log[:3]] == pytest.approx([9 / 4, 9 / 16, 9 / 64])
 
 
+def reporting(gimlet, statement):
+    gimlet.write(
+        "tell.lua",
+        f'define {{ name = "tell", kind = "layer", doc = "Reports.", apply = function(_, x) {statement} return x end }}',
+    )
+    gimlet.write("told.lua", f'{MODEL}require "tell"\ntrain.model.body = sequential {{ layers = {{ tell, tell }} }}')
+
+
+def test_a_lua_layer_reports_metrics(gimlet):
+    pair = """ops.parameter("p", { { "pair", 2 } }, { constant = 3 })"""
+    reporting(gimlet, f'ops.report("share", 1, 2) ops.report("share", 2, 10) ops.report("pair", {pair}, 4)')
+    log = train(gimlet, "run", "train.accumulate=3", "train.freeze=[*/p]", config="told.lua")
+    assert {line["split"] for line in log} == {"train", "eval"}
+    assert {(line["share"], line["pair/1"], line["pair/2"]) for line in log} == {(0.25, 0.75, 0.75)}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ('"a b", 1, 1', "report takes a name first"),
+        ('"step", 1, 1', "a metric cannot be named 'step'"),
+        ('"loss", 1, 1', "'loss' is the name of a loss and of a metric"),
+        ('"accuracy", 1, 1', "a metric cannot be named 'accuracy'"),
+        ('"size", x, 1', "should be one number or a vector"),
+        ('"size", 1', "report: the count is nil"),
+    ],
+)
+def test_a_wrong_report_is_refused(gimlet, arguments, message):
+    reporting(gimlet, f"ops.report({arguments})")
+    assert message in gimlet.error("plan", "told.lua")
+
+
 def test_when_all_choose_one_expert_the_excess_is_dropped_and_counted(gimlet):
     line = train(gimlet, "run", "router.init=0", "router.noise=0", "router.k=1", "router.capacity=2")[0]
     assert [line[f"{ROUTER}/load/{expert}"] for expert in (1, 2, 3, 4)] == [1, 0, 0, 0]

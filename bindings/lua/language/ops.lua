@@ -21,12 +21,17 @@ local function is_word(name)
   return type(name) == "string" and name:find "^[%w_]+$" and #name <= 64
 end
 
--- A second use of a name would share parameters in silence, so only a shared `owner` may come again.
-local function take_name(caller, name, owner)
+local function read_name(caller, name)
   if math.type(name) == "integer" then name = tostring(name) end
   if not is_word(name) then
     pass.raise(("%s takes a name first, of letters, digits and _, but got %s"):format(caller, symbols.describe(name)))
   end
+  return name
+end
+
+-- A second use of a name would share parameters in silence, so only a shared `owner` may come again.
+local function take_name(caller, name, owner)
+  name = read_name(caller, name)
   local earlier = used[name]
   if earlier and not (owner and earlier.owner == owner) then
     pass.raise(("%s: the name '%s' is taken in this scope, by %s; give each use its own name")
@@ -87,6 +92,14 @@ end
 
 function functions.reshape(x, axes)
   return symbols.wrap(symbols.trace().reshape(symbols.id(x, "reshape: the input"), read_axes("reshape", axes)))
+end
+
+local MODELS_METRICS = { accuracy = true, perplexity = true, k = true } -- A report would be pooled with these.
+
+function functions.report(name, sum, count)
+  name = read_name("report", name)
+  if MODELS_METRICS[name] then pass.raise(("a metric cannot be named '%s'"):format(name)) end
+  symbols.trace().report(name, symbols.id(sum, "report: the sum"), symbols.id(count, "report: the count"))
 end
 
 function functions.within(name, action, ...)
@@ -181,7 +194,7 @@ function functions.value_at(schedule, step, steps)
   return value or pass_on(why)
 end
 
-local MOST_ARGUMENTS = { parameter = 3, linear = 4, reshape = 2, pass = 0, set_causal = 1, value_at = 3 }
+local MOST_ARGUMENTS = { parameter = 3, linear = 4, reshape = 2, report = 3, pass = 0, set_causal = 1, value_at = 3 }
 
 for name, action in next, functions do
   local most = MOST_ARGUMENTS[name] or math.huge
