@@ -91,10 +91,14 @@ static gm_status check_counts(const gm_arguments *args, gm_error *err) {
     if (args->overrides.count && !command->takes_overrides)
         return gm_fail(err, GM_E_CONFIG, "%s takes no overrides, and no file is named '%s'", command->name,
                        args->overrides.items[0]);
-    if (args->operands.count < (size_t)command->min_operands && args->overrides.count)
+    bool too_few = args->operands.count < (size_t)command->min_operands;
+    if (too_few && args->overrides.count && gm_is_foreign_flag(args->overrides.items[0]))
+        return gm_fail(err, GM_E_CONFIG, "%s also needs %s", command->name,
+                       gm_takes_configs(command) ? "a config: --config_path FILE" : "the run: --output_dir DIR");
+    if (too_few && args->overrides.count)
         return gm_fail(err, GM_E_CONFIG, "too few arguments, as '%s' is no file but an override; usage: gimlet %s %s",
                        args->overrides.items[0], command->name, command->usage);
-    if (args->operands.count < (size_t)command->min_operands)
+    if (too_few)
         return gm_fail(err, GM_E_CONFIG, "too few arguments; usage: gimlet %s %s", command->name, command->usage);
     if (command->max_operands >= 0 && args->operands.count > (size_t)command->max_operands)
         return gm_fail(err, GM_E_CONFIG, "unexpected argument '%s'; usage: gimlet %s %s",

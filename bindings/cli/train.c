@@ -7,6 +7,7 @@
 #include "bindings/cli/job.h"
 #include "bindings/cli/local_ranks.h"
 #include "bindings/cli/signals.h"
+#include "core/train/adaptive_experts.h"
 
 static bool wants_stop(void *context) {
     (void)context;
@@ -91,6 +92,16 @@ static int report(const gm_arguments *args, gm_status status, const gm_run_resul
     return exit_status ? exit_status : printed;
 }
 
+/* In V-MoE's trainer the flag turns the selection on. Here only the config does. */
+static void warn_of_idle_aes(gm_arguments *args, const gm_train *train) {
+    bool adapts = false;
+    for (size_t i = 0; i < train->hooks.count; i++) adapts |= train->hooks.items[i]->component == &gm_adaptive_experts;
+    gm_listener listener = gm_console_listener(args);
+    if (args->aes && !adapts)
+        gm_tell(&listener, GM_WARNING,
+                "--aes has no effect: to adapt k in training, put adaptive_experts in train.hooks");
+}
+
 static int run(gm_arguments *args) {
     gm_error err;
     gm_run_request request = {.files = args->operands,
@@ -105,6 +116,7 @@ static int run(gm_arguments *args) {
         args, (gm_experiment_request){.files = args->operands, .overrides = args->overrides}, &experiment);
     if (exit_status != GM_EXIT_OK) return exit_status;
     request.experiment = experiment;
+    warn_of_idle_aes(args, gm_experiment_train(experiment)->self);
     gm_run_result result;
     status = gm_train_on_console(args, request, &result, &err);
     exit_status = report(args, status, &result, &err);

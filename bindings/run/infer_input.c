@@ -7,6 +7,7 @@
 
 #include "bindings/run/infer_image.h"
 #include "core/base/files.h"
+#include "data/files/array_file.h"
 
 static const char *name_of(const gm_infer_input *input) { return gm_reader_facts(input->lines->reader)->name; }
 
@@ -45,6 +46,17 @@ static gm_status open_folder(gm_infer_input *input, const char *path, gm_error *
     return input->images.paths.count ? GM_OK : gm_fail(err, GM_E_DATA, "'%s' holds no PNG or JPEG images", path);
 }
 
+/* A checkpoint does not say how `arrays` scaled and ordered its values. */
+static gm_status refuse_arrays(const gm_infer_input *input, gm_error *err) {
+    bool are_arrays;
+    GM_TRY(gm_detect_arrays(input->lines->reader, &are_arrays, err));
+    if (!are_arrays) return GM_OK;
+    return gm_fail(err, GM_E_DATA,
+                   "%s is a .npy or HDF5 file, which infer does not read; give it one example on each line, as "
+                   "numpy.savetxt writes them",
+                   name_of(input));
+}
+
 gm_status gm_infer_input_open(gm_infer_input *input, const char *path, gm_error *err) {
     GM_TRY(make_room(input, err));
     if (path && gm_is_folder(path) && gm_takes_images(input->column)) return open_folder(input, path, err);
@@ -54,7 +66,9 @@ gm_status gm_infer_input_open(gm_infer_input *input, const char *path, gm_error 
     GM_TRY(gm_reader_open_any(path, &input->lines->reader, err));
     GM_TRY(gm_idx_detect(input->lines->reader, &input->is_idx, err));
     if (input->is_idx) return open_idx(input, err);
-    return input->lines->any_bytes ? GM_OK : gm_detect_image(input->lines->reader, &input->is_image, err);
+    if (input->lines->any_bytes) return GM_OK;
+    GM_TRY(gm_detect_image(input->lines->reader, &input->is_image, err));
+    return refuse_arrays(input, err);
 }
 
 static gm_status take_image(gm_infer_input *input, gm_reader *reader, gm_array *example, gm_error *err) {

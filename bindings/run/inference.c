@@ -13,7 +13,9 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
     inference->spec = gm_predicted_spec(inference->trained.train->model, inference->trained.spec);
     const gm_data_spec *spec = &inference->spec;
     int input = gm_find_column(spec, "input"), target = gm_find_column(spec, "target");
-    if (input < 0 || target < 0) return gm_fail(err, GM_E_CHECKPOINT, "the model's data has no input or no target");
+    if (input < 0 || target < 0)
+        return gm_fail(err, GM_E_CHECKPOINT, "there is nothing to predict: the model was trained on data with no %s",
+                       input < 0 ? "input" : "target");
     const gm_vocabulary *vocabulary = spec->columns[input].vocabulary;
     inference->input.column = &spec->columns[input];
     inference->input.listener = inference->trained.listener;

@@ -8,6 +8,16 @@
 
 #include "data/files/array_formats.h"
 
+gm_status gm_detect_arrays(gm_reader *reader, bool *are_arrays, gm_error *err) {
+    static const char *const magics[] = {"\x93NUM", "\x89HDF"};
+    gm_span head;
+    GM_TRY(gm_reader_peek(reader, 1, &head, err));
+    *are_arrays = false;
+    for (size_t i = 0; head.size >= 4 && i < GM_COUNT(magics); i++)
+        *are_arrays |= memcmp(head.bytes, magics[i], 4) == 0;
+    return GM_OK;
+}
+
 gm_status gm_array_file_open(gm_array_file *file, gm_error *err) {
     file->label = gm_pool_format(file->pool, "'%s'", file->path);
     if (!file->label) return gm_out_of_memory(err);

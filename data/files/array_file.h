@@ -4,6 +4,7 @@
 #include "core/base/pool.h"
 #include "core/graph/type.h"
 #include "data/files/bulk.h"
+#include "data/files/reader.h"
 
 typedef struct {
     char kind; /* As in NumPy: 'b' for truth values, 'i', 'u' or 'f'. */
@@ -31,6 +32,8 @@ struct gm_array_file {
     const unsigned char *values; /* Once it is loaded. */
 };
 
+/* Whether the bytes ahead start a .npy or HDF5 file. It waits for no more than the first. */
+gm_status gm_detect_arrays(gm_reader *reader, bool *are_arrays, gm_error *err);
 /* Reads the element and the extents. The caller closes it, on failure too. */
 gm_status gm_array_file_open(gm_array_file *file, gm_error *err);
 /* Reads or maps the values. No library is called after that, so any thread may use them. */

@@ -216,3 +216,18 @@ def test_hdf5_that_cannot_be_read_truly(gimlet):
     assert "keeps its values in other files" in refusal(gimlet, IN_ONE)
     write_hdf5(gimlet, values(), ["cat"] * 5)
     assert "array 'y' holds strings" in refusal(gimlet, IN_ONE)
+
+
+def test_infer_refuses_array_files_and_reads_what_it_suggests(gimlet):
+    x = np.random.default_rng(0).random((5, 3))
+    np.save(gimlet.folder / "x.npy", x)
+    np.save(gimlet.folder / "y.npy", LABELS)
+    np.savetxt(gimlet.folder / "x.txt", x)
+    with h5py.File(gimlet.folder / "x.h5", "w") as file:
+        file["x"] = x
+    model = "classifier { body = mlp { hidden = { 4 } } }"
+    gimlet.write("a.lua", f"train.model, train.data, train.steps = {model}, {PAIR} | batch {{ size = 5 }}, 1")
+    gimlet("train", "a.lua", "-o", "run")
+    for name in "x.npy", "x.h5":
+        assert f"'{name}' is a .npy or HDF5 file" in gimlet.error("infer", "run", "--input", name, status=1)
+    assert len(gimlet("infer", "run", "--input", "x.txt").stdout.split()) == 5

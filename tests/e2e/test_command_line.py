@@ -52,6 +52,8 @@ def test_components_are_listed_and_described(gimlet):
         (["show", "a.lua", "--unresolved=no"], "--unresolved takes no value"),
         (["show"], "too few arguments"),
         (["show", "lr=1/config.lua"], "'lr=1/config.lua' is no file but an override"),
+        (["eval", "--config_path", "a.lua"], "eval also needs the run: --output_dir DIR"),
+        (["train", "--gin_bindings", "N=1"], "train also needs a config: --config_path FILE"),
         (["diff", "a", "b", "c"], "unexpected argument 'c'"),
         (["diff", "a", "b", "N=1"], "diff takes no overrides"),
         (["help", "admaw"], "did you mean 'adamw'?"),

@@ -203,6 +203,11 @@ def test_a_signal_or_the_last_step_ends_a_watch_of_a_live_run(gimlet, run):
         assert steps(gimlet.json("eval", "run", "--watch", "--first=10", "--last=12")) == [10, 12]
 
 
+def test_aes_without_the_hook_gets_a_warning_in_training(gimlet, run):
+    assert "--aes has no effect" in gimlet(*TRAIN, "-o", "run", "--aes").stderr
+    assert "--aes" not in gimlet(*TRAIN, "-o", "run", "--noaes").stderr
+
+
 def test_the_trainer_and_the_evaluator_take_the_same_flags(gimlet, run):
     flags = ("--config_path", "tiny.lua", "--output_dir", "run")
     with started(gimlet, "eval", *flags, "--gin_bindings", "EXAMPLES=7", "--json") as watcher:
