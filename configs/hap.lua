@@ -11,7 +11,7 @@ assert(known, ("MODEL is '%s'; expected one of %s"):format(MODEL, table.concat(m
 local task, design = MODEL:sub(1, 1), MODEL:sub(2)
 
 DATA    = ""              -- The data set's folder. Without it, random data of the same shape stands in.
-VOCAB   = 0               -- The least size of the vocabulary. 0: the data's, or WikiText-2's if there is none.
+VOCAB   = 0               -- The vocabulary's size before padding. 0: the data's, or WikiText-2's if there is none.
 PADDING = WORLD_SIZE      -- The vocabulary grows to the next multiple of this.
 EXPERTS = 2 * WORLD_SIZE
 BATCH   = 32 * WORLD_SIZE
@@ -41,12 +41,13 @@ local function post_norm_block(feed_forward_layer, drop_feed_forward)
   }
 end
 
+-- HAP leaves an image's class token out of the count that gives the capacity.
 local function mixture(k, tokens)
+  local factor = task == "V" and 1.25 * tokens / (tokens + 1) or nil
   return mixture_of_experts {
     experts = EXPERTS, activation = "relu", bias = false,
     init    = random_uniform { bound = 1 / math.sqrt(WIDTH * 4 * WIDTH) },
-    router  = router { k = k, capacity = math.ceil(tokens / EXPERTS * 1.25 * k),
-                       init = scaled_uniform { fan = "out" } },
+    router  = router { k = k, capacity_factor = factor, init = scaled_uniform { fan = "out" } },
   }
 end
 

@@ -44,11 +44,24 @@ def test_the_reference_size_has_the_published_parameters(gimlet, model):
 
 
 @pytest.mark.parametrize(
-    ("model", "capacity"), {"Tmoe": 20, "Rmoe": 20, "Rswitch": 10, "Vmoe": 10, "Vswitch": 5}.items()
+    ("settings", "capacity", "tokens"),
+    [
+        ("MODEL=Tmoe", 20, 128),
+        ("MODEL=Rmoe VOCAB=9", 20, 128),
+        ("MODEL=Rswitch VOCAB=9", 10, 128),
+        ("MODEL=Vmoe", 10, 65),
+        ("MODEL=Vswitch", 5, 65),
+        ("MODEL=Tmoe router.k=4", 40, 128),
+        ("MODEL=Tmoe router.group_size=256", 40, 256),
+        ("MODEL=Tmoe router.capacity_factor=2", 32, 128),
+        ("MODEL=Tmoe router.capacity=7", 7, 128),
+    ],
 )
-def test_the_capacity_follows_the_experts(gimlet, model, capacity):
-    values = gimlet.json("show", HAP, f"MODEL={model}", "EXPERTS=16")["values"]
-    assert [value for path, value in values.items() if path.endswith(".capacity")] == [capacity]
+def test_the_capacity_follows_the_experts_and_the_router(gimlet, settings, capacity, tokens):
+    # With equal logits, every token makes the same choices.
+    lopsided = ["LAYERS=2", "WIDTH=12", "EXPERTS=16", "BATCH=2", "STEPS=1", "router.init=0"]
+    summary = gimlet.json("train", HAP, *lopsided, *settings.split())
+    assert summary["train"]["dropped"] == pytest.approx(1 - capacity / tokens)
 
 
 @pytest.mark.parametrize("model", PARAMETERS)
@@ -130,6 +143,11 @@ def test_a_corpus_without_its_training_file_says_what_stands_in(gimlet, data):
 )
 def test_a_wrong_setting_is_named(gimlet, settings, message):
     assert message in gimlet.error("plan", HAP, *settings)
+
+
+def test_a_model_without_targets_refuses_to_predict(gimlet):
+    gimlet("train", HAP, "MODEL=Tmlp", *SMALL, "-o", "run")
+    assert "nothing to predict: the model was trained on data with no target" in gimlet.error("infer", "run", status=1)
 
 
 def test_a_folder_without_a_corpus_is_named(gimlet):

@@ -7,6 +7,7 @@ The blocks are PyTorch's own modules, where it has them. `w` holds the weights b
 import functools
 import math
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -73,6 +74,10 @@ def encoder(model, w, name, x, mask=None):
 
 
 def vector_loss(model, x, w, *_):
+    if "mlp" not in model:
+        return (
+            torch.sigmoid(encoder(model, w, "body", x) @ w["body/norm/1/weight"] + w["body/norm/1/bias"]).sum(-1).mean()
+        )
     for layer in ("body/1/1", "body/2/1"):
         if model == "Tmlp":
             x = torch.sigmoid(x @ w[f"{layer}/weight"] + w[f"{layer}/bias"])
@@ -136,6 +141,6 @@ def loss_of(model):
 
 
 if __name__ == "__main__":
-    for model in zoo.SIZES:
+    for model in sys.argv[1:] or zoo.SIZES:
         results = record(probe(model, "params"), loss_of(model), one(torch.optim.Adam, 0.01, eps=1e-3), clip=0.5)
         np.savez_compressed(HERE / "fixtures" / f"hap_{model}", **results)

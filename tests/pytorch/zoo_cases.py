@@ -20,7 +20,7 @@ TEXTS = {"train.txt": _lines(50, 9), "valid.txt": _lines(9, 11), "test.txt": _li
 
 # The width, and the length of a sequence. An odd width leaves a sine without its cosine.
 SIZES = {"Tmlp": (6, 4), "Tmlp2": (6, 6), "Rtransformer": (8, 8), "Rmoe": (8, 8), "Rswitch": (9, 8)}
-SIZES |= {"Vtransformer": (8, 64), "Vmoe": (8, 64), "Vswitch": (8, 64)}
+SIZES |= {"Ttransformer": (8, 6), "Tmoe": (8, 8), "Vtransformer": (8, 64), "Vmoe": (8, 64), "Vswitch": (8, 64)}
 
 
 def heads(width):
@@ -29,11 +29,14 @@ def heads(width):
 
 def config(model):
     width, length = SIZES[model]
+    # The sum of a new norm's outputs is constant. One more layer after it gives the blocks gradients to compare.
+    ending = f'train.model.body.norm = mlp {{ hidden = {{ {width} }}, activation = "sigmoid" }}'
     # The large epsilon keeps Adam from blowing up rounding noise, as in the other cases.
     return f"""include "hap.lua"
 MODEL, DATA, LAYERS, WIDTH, SEQLEN, HEADS = "{model}", "data", 2, {width}, {length}, {heads(width)}
 BATCH, EXPERTS, PADDING, DROPOUT, LR, STEPS = {BATCH}, {EXPERTS}, {PADDING}, 0, 0.01, 5
-adamw.epsilon, train.eval_data, train.log_every = 1e-3, none, 1"""
+adamw.epsilon, train.eval_data, train.log_every = 1e-3, none, 1
+{ending if model in ("Ttransformer", "Tmoe") else ""}"""
 
 
 CASES = {f"hap_{model}": config(model) for model in SIZES}
