@@ -161,6 +161,8 @@ gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *da
 gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_error *err) {
     memset(learner->sums, 0, learner->width * sizeof *learner->sums);
     GM_TRY(finish(learner, err));
+    if (gm_readout_count(&learner->train_readout, learner->sums) == 0)
+        return gm_fail(err, GM_E_DATA, "its examples have no target to predict");
     *metrics = gm_read_out(&learner->train_readout, learner->sums);
     return GM_OK;
 }

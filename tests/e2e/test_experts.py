@@ -70,6 +70,12 @@ def test_a_language_model_routes_its_context_but_not_its_padding(gimlet):
     assert train(gimlet, "run", *lopsided, config="prose.lua")[-1]["dropped"] == pytest.approx(1 - 8 / (3 * 16 + 11))
 
 
+def test_a_step_of_nothing_but_padding_is_not_called_divergence(gimlet):
+    expert_cases.write_case(gimlet.folder, "experts_hap", targets=np.full_like(expert_cases.TARGETS, -1))
+    message = gimlet.error("train", "case.lua", "arrays.classes=13", status=1)
+    assert "step 1: its examples have no target to predict" in message
+
+
 def test_a_lua_layer_adds_a_loss(gimlet):
     gimlet.write(
         "pull.lua",
@@ -87,7 +93,7 @@ def test_a_lua_layer_adds_a_loss(gimlet):
 def reporting(gimlet, statement):
     gimlet.write(
         "tell.lua",
-        f'define {{ name = "tell", kind = "layer", doc = "Reports.", apply = function(_, x) {statement} return x end }}',
+        f'define {{ name = "tell", kind = "layer", doc = "Tells.", apply = function(_, x) {statement} return x end }}',
     )
     gimlet.write("told.lua", f'{MODEL}require "tell"\ntrain.model.body = sequential {{ layers = {{ tell, tell }} }}')
 
