@@ -18,11 +18,9 @@ GROUP = 8 -- Images that share the experts' slots.
 PATCH = COCO == "" and 8 or 16 -- For detection: the pixels along a cell, and the cells along an image.
 GRID  = COCO == "" and 6 or 14
 
-local body = shared(transformer {
-  layers = LAYERS,
-  other_every = 2,
-  other_block = block { feed_forward = mixture_of_experts { experts = EXPERTS, hidden = 2 * WIDTH, same_init = true } },
-})
+local mixture = mixture_of_experts { experts = EXPERTS, hidden = 2 * WIDTH, same_init = true,
+                                     router = router { k = K } } -- Each task's own takes this one's place.
+local body = shared(transformer { layers = LAYERS, other_every = 2, other_block = block { feed_forward = mixture } })
 attention.heads     = 4
 feed_forward.hidden = 2 * WIDTH
 

@@ -198,6 +198,11 @@ def test_what_does_not_fit_is_refused(gimlet, setting, words):
     assert not (gimlet.folder / "run").exists()
 
 
+def test_the_shipped_config_takes_one_expert_as_a_dense_baseline(gimlet, root):
+    values = gimlet.json("show", root / "configs/multitask.lua", "EXPERTS=1", "K=1")["values"]
+    assert {value for path, value in values.items() if path.endswith((".k", ".max_k", ".experts"))} == {1}
+
+
 def test_the_shipped_config_takes_a_coco_folder(gimlet, root):
     multitask_case.write_scenes(gimlet.folder)
     files = [f"COCO_{split}{part}" for split in ("TRAIN", "EVAL") for part in ("=scenes.json", "_IMAGES=scenes")]
