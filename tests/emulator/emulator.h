@@ -51,6 +51,7 @@ void forbid_behind_peers(const char *call);
 void forbid_with_graphs_of_peers(const char *call);
 /* What tells the current card from the others of this machine. */
 int card_number();
+bool is_capturing(cudaStream_t stream);
 /* Dies during a capture, in which a real GPU would refuse the call. */
 void forbid_in_capture(const char *call);
 void run_grid(unsigned blocks, unsigned threads, const std::function<void()> &body);

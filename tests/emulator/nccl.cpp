@@ -38,8 +38,8 @@ struct party {
     bool is_aborted = false;
 
     std::string next_address(const leg &l, bool sending) {
-        std::string route = std::string(l.is_collective ? "-all-" : "-pair-") + std::to_string(sending ? rank : l.peer) +
-                            "-" + std::to_string(sending ? l.peer : rank);
+        std::string route = std::string(l.is_collective ? "-all-" : "-pair-") +
+                            std::to_string(sending ? rank : l.peer) + "-" + std::to_string(sending ? l.peer : rank);
         return office + route + "-" + std::to_string(letters[sending][route]++);
     }
 };
@@ -50,6 +50,7 @@ struct group {
     std::vector<leg> out, in;
     bool has_begun = false, is_stuck = false;
     size_t taken = 0;
+    bool is_captured = false; /* As NCCL does, it looks at each call, not when the group ends. */
 
     void begin() {
         has_begun = true;
@@ -121,6 +122,7 @@ void launch(const group &planned) {
 
 ncclResult_t end_group() {
     if (!grouped_comm) return ncclSuccess;
+    if (grouped.is_captured != is_capturing(grouped.stream)) die("a stream joined a capture within an NCCL group");
     std::exchange(grouped_comm, nullptr)->in_progress = [planned = std::exchange(grouped, {}), polls = 0]() mutable {
         if (++polls == 2) launch(planned);
         return polls == 2;
@@ -145,6 +147,7 @@ struct call {
         grouped_comm = comm;
         grouped.members = comm->members;
         grouped.stream = stream;
+        grouped.is_captured = is_capturing(stream);
         heading = std::string(name) + " of " + std::to_string(bytes) + " bytes";
         if (is_collective) heading += " with root " + std::to_string(root);
     }

@@ -144,6 +144,8 @@ void emulator::forbid_with_graphs_of_peers(const char *call) {
     if (graphs_of_peers) die("%s would wait for ever for a CUDA graph to be destroyed", call);
 }
 
+bool emulator::is_capturing(cudaStream_t stream) { return stream->capture; }
+
 void emulator::forbid_in_capture(const char *call) {
     for (const CUstream_st *stream : streams)
         if (stream->capture) die("%s during a capture", call);

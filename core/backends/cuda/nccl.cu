@@ -160,10 +160,16 @@ static void add_to_group(gm_queue *queue, const transfer_call &c) {
     }
 }
 
-static void close_bucket(gm_queue *queue, const gm_transfer *last) {
+/* The stream must wait before the group's first call: that is when NCCL looks whether it is being captured. */
+static bool open_bucket(gm_queue *queue) {
     nccl_peers *self = peers_of(queue);
     GM_CUDA(queue, cudaEventRecord, self->ready, queue->stream);
     GM_CUDA(queue, cudaStreamWaitEvent, self->stream, self->ready, 0);
+    return self->is_in_group = GM_NCCL(queue, GroupStart);
+}
+
+static void close_bucket(gm_queue *queue, const gm_transfer *last) {
+    nccl_peers *self = peers_of(queue);
     check(queue, nccl.GroupEnd(), "ncclGroupEnd"); /* Even after a failure. */
     self->is_in_group = false;
     await_nccl(queue, gm_describe_collective(last->collective)); /* Until then, it is not on the stream. */
@@ -174,7 +180,7 @@ static void close_bucket(gm_queue *queue, const gm_transfer *last) {
 
 static void start(gm_queue *queue, const gm_transfer *transfer, const void *from, void *to) {
     nccl_peers *self = peers_of(queue);
-    if (!self->is_in_group && !(self->is_in_group = GM_NCCL(queue, GroupStart))) return;
+    if (!self->is_in_group && !open_bucket(queue)) return;
     add_to_group(queue, {transfer, (const char *)from, (char *)to, self->comms[transfer->axis], self->stream,
                          self->mesh->sizes[transfer->axis]});
     if (transfer->closes_bucket || queue->status != GM_OK) close_bucket(queue, transfer);
