@@ -14,8 +14,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
-STEPS = {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12}
-LEAST_GPU_STEPS = 200
+STEPS = {
+    "cpu": {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12},
+    "cuda": {"mlp": 2000, "lm-tiny": 200, "lm-wide": 200, "lm-long": 30, "vgg": 200},
+}
 
 
 class Timing(NamedTuple):
@@ -34,21 +36,17 @@ class Setting(NamedTuple):
     precision: str
 
 
-def steps_of(workload: str, device: str) -> int:
-    return max(STEPS[workload], LEAST_GPU_STEPS if device == "cuda" else 0)
-
-
 def time_gimlet(workload: str, setting: Setting) -> Timing:
     config = ROOT / f"configs/bench/{workload}.lua"
     overrides = [f"train.{name}={value}" for name, value in setting._asdict().items()]
-    overrides.append(f"STEPS={steps_of(workload, setting.device)}")
+    overrides.append(f"STEPS={STEPS[setting.device][workload]}")
     with tempfile.TemporaryDirectory() as folder:
         return measure(ROOT / "build/release/gimlet", "train", config, *overrides, "-o", folder, "--json", "--quiet")
 
 
 def time_pytorch(workload: str, setting: Setting, compiled: bool) -> Timing:
     options = [f"--{name}={value}" for name, value in setting._asdict().items()]
-    options += [f"--steps={steps_of(workload, setting.device)}", *(["--compile"] if compiled else [])]
+    options += [f"--steps={STEPS[setting.device][workload]}", *(["--compile"] if compiled else [])]
     return measure(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)
 
 
@@ -68,18 +66,23 @@ def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=f"of {', '.join(STEPS)}; by default all")
+    parser.add_argument(
+        "workloads",
+        nargs="*",
+        metavar="WORKLOAD",
+        help=f"of {', '.join(STEPS['cuda'])}; by default all that suit the device",
+    )
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--compile", action="store_true", help="also time torch.compile, and take the faster")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - set(STEPS):
-        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    if unknown := set(args.workloads) - set(STEPS[args.device]):
+        parser.error(f"no such workload for this device: {', '.join(sorted(unknown))}")
     print("| Workload | Parameters | gimlet, ms | PyTorch, ms | Speed-up (range) |\n|---|---|---|---|---|")
     setting = Setting(args.threads, args.device, args.precision)
-    for workload in args.workloads or STEPS:
+    for workload in args.workloads or STEPS[args.device]:
         print(compare(workload, setting, args.rounds, [False, True] if args.compile else [False]), flush=True)
 
 

@@ -71,7 +71,9 @@ def memory() -> None:
         "4, tensor parallel": (4, ["mesh.model=4"]),
         "4, fully sharded": (4, [SHARDED]),
     }
-    print("| Ranks | Weights and optimizer, MiB | Planned in all | Measured peak | Plan's error |\n|---|---|---|---|---|")
+    print(
+        "| Ranks | Weights and optimizer, MiB | Planned in all | Measured peak | Plan's error |\n|---|---|---|---|---|"
+    )
     for name, (ranks, settings) in layouts.items():
         planned = answer(GIMLET, "plan", *WIDE, *settings, "--ranks", ranks, "--json")["memory_bytes"]
         peak = train(ranks, *settings, "STEPS=3")[1]

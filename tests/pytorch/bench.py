@@ -103,6 +103,7 @@ WORKLOADS = {
     "mlp": mlp,
     "vgg": vgg,
     "lm-tiny": lambda: language_model(16, 256, 64, width=64, heads=4, layers=4),
+    "lm-long": lambda: language_model(8, 50304, 1024, width=768, heads=12, layers=12),
     "lm-wide": lambda: language_model(8, 8192, 128, width=768, heads=12, layers=2),
 }
 
