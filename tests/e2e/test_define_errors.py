@@ -159,7 +159,7 @@ X = "f32[batch 1, feature 6]"
         ('return ops.apply("a", sgd { lr = 1 }, x)', "it got the optimizer sgd"),
         ('return ops.apply("a", mine {}, x)', "more than 64 deep; does mine apply itself?"),
         ("local function f() return 1 + f() end f()", "stack overflow"),
-        ("local t = {} while true do t[#t + 1] = ('x'):rep(1 << 24) end", "stopped at the memory limit"),
+        ("local t = {} while true do t[#t + 1] = ('x'):rep(4096):rep(4096) end", "stopped at the memory limit"),
     ],
 )
 def test_a_fault_while_tracing(gimlet, body, message):

@@ -355,8 +355,9 @@ def test_with_every_checkpoint_damaged_the_run_starts_again(gimlet, run, unbroke
 def test_a_read_error_sets_nothing_aside(gimlet, run):
     gimlet(*TRAIN, "--stop-at", 9)
     before = snapshot(run)
+    leaks = gimlet.write("leaks.txt", "leak:H5FL__malloc\n")  # HDF5 loses an object's header that it fails to read.
     for at in itertools.count(1, 2):
-        status, _, stderr = with_fault(gimlet, "read", at, *TRAIN)
+        status, _, stderr = with_fault(gimlet, "read", at, *TRAIN, LSAN_OPTIONS=f"suppressions={leaks}")
         if "fault in" not in stderr:
             break
         assert status == 1 and "Input/output error" in stderr and "damaged" not in stderr, stderr

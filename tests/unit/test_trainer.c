@@ -35,7 +35,8 @@ static gm_label verdicts(const char *metric, int64_t evaluations, double margin,
     gm_label result = {{0}};
     for (size_t i = 0; i < count; i++) {
         restart(&progress);
-        progress.eval.metrics = (gm_metrics){2, (gm_metric[]){{"other", -values[i]}, {metric, values[i]}}};
+        gm_metrics metrics = {2, (gm_metric[]){{"other", -values[i]}, {metric, values[i]}}};
+        assert_ok(gm_progress_keep(&progress, &progress.eval, 0, metrics, &err), &err);
         assert_ok(gm_progress_tell_hooks(&progress, &train, GM_AFTER_EVALUATION, NULL, &err), &err);
         result.text[i] = gm_progress_outcome(&progress, &train) == GM_EARLY_STOPPED ? 'S' : '.';
     }
