@@ -21,6 +21,7 @@ GM_HD float gm_unless_nan(bool skips_nans, float fresh, float old) {
 
 /* What a direction is multiplied by. `norms` are those of its batch index, or NULL if nothing needs them. */
 GM_HD float gm_adafactor_step_size(const gm_adafactor_attrs *a, float lr, const float *norms) {
+    if (!norms) return lr;
     if (a->clipping_threshold > 0) lr /= gm_at_least(sqrtf(norms[0] / a->count) / a->clipping_threshold, 1);
     if (!a->scales) return lr;
     float scale = gm_at_least(sqrtf(norms[1] / a->count), a->epsilon2);
