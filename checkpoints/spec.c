@@ -27,6 +27,14 @@ static json_t *preparation_to_json(const gm_preparation *preparation) {
                      reals_to_json(preparation->deviation));
 }
 
+static json_t *features_to_json(const gm_column *column) {
+    json_t *array = json_array();
+    for (const gm_id_feature *f = column->features; f && f < column->features + column->feature_count; f++)
+        gm_json_append(&array, json_pack("{ss sI sI}", "name", f->name, "classes", (json_int_t)f->classes, "slots",
+                                         (json_int_t)f->slots));
+    return array;
+}
+
 static json_t *column_to_json(const gm_data_spec *spec, int index) {
     const gm_column *column = &spec->columns[index];
     const gm_vocabulary *vocabulary = column->vocabulary;
@@ -37,9 +45,11 @@ static json_t *column_to_json(const gm_data_spec *spec, int index) {
                          ? json_pack("{ss ss sI}", "name", spec->columns[gm_vocabulary_owner(spec, index)].name,
                                      "tokenizer", vocabulary->tokenizer, "unknown", (json_int_t)vocabulary->unknown)
                          : json_null();
-    return json_pack("{ss ss so sI sf sf so so}", "name", column->name, "dtype", gm_dtype_name(column->type.dtype),
-                     "axes", axes, "classes", (json_int_t)column->classes, "low", column->low, "high", column->high,
-                     "vocabulary", stored, "preparation", preparation_to_json(&column->preparation));
+    return json_pack("{ss ss so sI sf sf so so sb so}", "name", column->name, "dtype",
+                     gm_dtype_name(column->type.dtype), "axes", axes, "classes", (json_int_t)column->classes, "low",
+                     column->low, "high", column->high, "vocabulary", stored, "preparation",
+                     preparation_to_json(&column->preparation), "ragged", column->ragged, "features",
+                     features_to_json(column));
 }
 
 json_t *gm_spec_to_json(const gm_data_spec *spec) {
@@ -125,6 +135,27 @@ static gm_status read_preparation(gm_pool *pool, json_t *json, gm_column *column
     return read_reals(pool, deviation, &column->type, &preparation->deviation, err);
 }
 
+static gm_status read_features(gm_pool *pool, const json_t *array, gm_column *column, gm_error *err) {
+    size_t count = json_array_size(array);
+    if (!count) return GM_OK;
+    gm_id_feature *features = GM_NEW(pool, gm_id_feature, count);
+    if (!features) return gm_out_of_memory(err);
+    int64_t slots_left = gm_columns(&column->type);
+    for (size_t i = 0; i < count; i++) {
+        json_int_t classes, slots;
+        if (json_unpack(json_array_get(array, i), "{ss sI sI}", "name", &features[i].name, "classes", &classes, "slots",
+                        &slots) != 0 ||
+            classes < 1 || classes > INT32_MAX || slots < 1 || slots > slots_left)
+            return bad_spec(err, "features");
+        features[i].classes = classes;
+        features[i].slots = slots;
+        slots_left -= slots;
+    }
+    column->features = features;
+    column->feature_count = (int64_t)count;
+    return slots_left ? bad_spec(err, "features") : GM_OK;
+}
+
 gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spec *spec, gm_error *err) {
     json_t *columns;
     json_int_t batch_size, examples;
@@ -146,6 +177,8 @@ gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spe
         if (!json_is_null(vocabulary)) GM_TRY(read_vocabulary(checkpoint, vocabulary, spec, column, err));
         json_t *preparation = json_object_get(json_array_get(columns, i), "preparation");
         if (preparation) GM_TRY(read_preparation(&checkpoint->pool, preparation, column, err));
+        column->ragged = json_is_true(json_object_get(json_array_get(columns, i), "ragged"));
+        GM_TRY(read_features(&checkpoint->pool, json_object_get(json_array_get(columns, i), "features"), column, err));
         spec->count++;
     }
     return GM_OK;

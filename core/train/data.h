@@ -25,6 +25,13 @@ typedef struct {
     gm_reals mean, deviation;
 } gm_preparation;
 
+/* One categorical feature within a column of ids. The features of a column lie side by side. */
+typedef struct {
+    const char *name;
+    int64_t classes; /* Its ids run from 0 up to this. */
+    int64_t slots;   /* Its ids in each example, which form a bag. -1 leaves a slot empty. */
+} gm_id_feature;
+
 /* One part of an example. Models read the column "input", and learn to predict "target". */
 typedef struct {
     const char *name;
@@ -33,6 +40,11 @@ typedef struct {
     double low, high;                /* Bounds on real values before any preparation, when low < high. */
     const gm_vocabulary *vocabulary; /* When the ids stand for text, or for classes with names. */
     gm_preparation preparation;
+    /* A sequence with a length of its own, padded with -1. `type` has the longest that the data holds. A batch may be
+     * narrower, and other data or an input for prediction may be wider. */
+    bool ragged;
+    const gm_id_feature *features;
+    int64_t feature_count;
     int64_t batch_size, examples; /* Of its task, where each has its own. Checkpoints do not store them. */
 } gm_column;
 
