@@ -2,9 +2,13 @@
 
 #include "core/optim/optimizer.h"
 
+enum { PYTORCH, KERAS };
+static const char *const epsilon_forms[] = {"pytorch", "keras", NULL};
+
 typedef struct {
     gm_object *lr;
     double beta1, beta2, epsilon, weight_decay;
+    int epsilon_form;
 } adamw;
 
 static const gm_field adamw_fields[] = {
@@ -14,14 +18,18 @@ static const gm_field adamw_fields[] = {
     {GM_REAL(adamw, epsilon), .def.r = 1e-8, .range = "[1e-37, inf)", .doc = "Added to the root of that mean."},
     {GM_REAL(adamw, weight_decay), .def.r = 0.01, .range = "[0, inf)",
      .doc = "Each step shrinks the weights by this times the learning rate; 0 gives plain Adam."},
+    {GM_CHOICE(adamw, epsilon_form, epsilon_forms), .def.s = "pytorch",
+     .doc = "Whether epsilon is added after the root is corrected for its bias, or, as in Keras, before."},
     {0},
 };
 
 static gm_rates adamw_rates(const void *self, gm_moment now) {
     const adamw *a = self;
+    double mean_bias = 1 - pow(a->beta1, (double)now.step), root_bias = sqrt(1 - pow(a->beta2, (double)now.step));
+    bool keras = a->epsilon_form == KERAS;
     return (gm_rates){.lr = (float)gm_schedule_at(a->lr, now),
-                      .mean_correction = (float)(1 / (1 - pow(a->beta1, (double)now.step))),
-                      .root_correction = (float)(1 / sqrt(1 - pow(a->beta2, (double)now.step)))};
+                      .mean_correction = (float)((keras ? root_bias : 1) / mean_bias),
+                      .root_correction = (float)(keras ? 1 : 1 / root_bias)};
 }
 
 static void adamw_trace(const void *self, gm_graph *g, const char *parameter, gm_update update) {

@@ -42,12 +42,30 @@ def logged(run, name):
         ("linear_decay{peak=1,warmup=1}", [1, 1, 0.8, 0.6, 0.4, 0.2]),
         ("exponential_decay{peak=1,warmup=1,factor=0.5,every=2}", [1, 1, 1, 0.5, 0.5, 0.25]),
         ("inverse_sqrt{peak=1,warmup=2}", [0.5, 1, *(math.sqrt(2 / step) for step in range(3, 7))]),
+        ("inverse_sqrt{peak=1,warmup=4,initial=0.2}", [0.4, 0.6, 0.8, 1, math.sqrt(4 / 5), math.sqrt(4 / 6)]),
+        ("noam{scale=2,width=16,warmup=4}", [1 / 16, 2 / 16, 3 / 16, 4 / 16, 0.5 / math.sqrt(5), 0.5 / math.sqrt(6)]),
+        ("rsqrt_decay{scale=2,warmup=3}", [*[2 / math.sqrt(3)] * 4, 1, 2 / math.sqrt(5)]),
+        ("cosine_annealing{peak=1,warmup=2,final=0.2}", [0, 0.5, 0.8, 0.6, 0.4, 0.6 - 0.2 * math.sqrt(3)]),
+        ("paced{schedule=exponential_decay{peak=1,factor=0.5},delay=1,every=2}", [1, 1, 1, 0.5, 0.5, 0.25]),
+        ("paced{schedule=linear_decay{peak=1},every=2,minimum=0.5}", [1, 1, 2 / 3, 2 / 3, 0.5, 0.5]),
         ("piecewise{values={1,0.1,0.01},boundaries={2,5}}", [1, 1, 0.1, 0.1, 0.1, 0.01]),
     ],
 )
 def test_schedules(gimlet, schedule, expected):
     run = train(gimlet, CLASSIFIER, f"train.optimizer=sgd{{lr={schedule}}}")
     assert logged(run, "lr") == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.parametrize("form", ["pytorch", "keras"])
+def test_where_adam_adds_epsilon(gimlet, form):
+    optimizer = f'train.optimizer=adamw{{lr=0.1,epsilon=0.01,epsilon_form="{form}",weight_decay=0}}'
+    before = read_arrays(train(gimlet, CLASSIFIER, optimizer, "train.steps=1"), "params")
+    run = train(gimlet, CLASSIFIER, optimizer, "train.steps=2")
+    state, root_bias = read_arrays(run, "optimizer"), math.sqrt(1 - 0.999**2)
+    for path, weight in read_arrays(run, "params").items():
+        mean, root = state[f"{path}/mean"] / (1 - 0.9**2), np.sqrt(state[f"{path}/mean_square"])
+        step = root_bias * mean / (root + 0.01) if form == "keras" else mean / (root / root_bias + 0.01)
+        np.testing.assert_allclose(weight, before[path] - 0.1 * step, atol=1e-6)
 
 
 @pytest.mark.parametrize("config", [CLASSIFIER, LANGUAGE_MODEL])
