@@ -10,6 +10,7 @@
 
 #include "core/base/files.h"
 #include "core/base/json.h"
+#include "core/config/file_list.h"
 #include "core/config/flat.h"
 
 bool gm_is_within(const char *path, const char *root) {
@@ -29,6 +30,12 @@ static int why_unreadable(const gm_named_file *file) {
     return gm_is_folder(file->file) ? EISDIR : 0;
 }
 
+static gm_status check_file(gm_pool *pool, const gm_named_file *file, gm_error *err) {
+    if (field_of(file)->file_list) return gm_expand_file_list(pool, file->file, &(gm_strings){0}, err);
+    int cause = why_unreadable(file);
+    return cause ? gm_fail(err, GM_E_IO, "cannot read '%s': %s", file->file, strerror(cause)) : GM_OK;
+}
+
 gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err) {
     gm_pool pool = {0};
     gm_named_files files = {0};
@@ -37,10 +44,10 @@ gm_status gm_check_files(const gm_instance *train, const char *within, gm_error 
     for (size_t i = 0; status == GM_OK && i < files.count; i++) {
         const gm_named_file *file = &files.items[i];
         if (within && !gm_is_within(file->instance->path, within)) continue;
-        int cause = why_unreadable(file);
-        if (!cause) continue;
-        gm_error_set(err, "%s%s%s: %s.%s: cannot read '%s': %s", faults ? err->text : "", faults ? "\n" : "",
-                     gm_show_place(file->place).text, file->instance->path, file->field, file->file, strerror(cause));
+        gm_error fault;
+        if (check_file(&pool, file, &fault) == GM_OK) continue;
+        gm_error_set(err, "%s%s%s: %s.%s: %s", faults ? err->text : "", faults ? "\n" : "",
+                     gm_show_place(file->place).text, file->instance->path, file->field, fault.text);
         faults++;
     }
     gm_pool_free(&pool);
@@ -70,10 +77,12 @@ static gm_status hash_file(const char *path, XXH3_state_t *state, int64_t *size,
 static gm_status hash_folder(const gm_named_file *folder, XXH3_state_t *state, int64_t *size, gm_error *err) {
     gm_pool pool = {0};
     gm_strings files = {0};
-    gm_status status = field_of(folder)->list_folder(&pool, folder->file, &files, err);
+    bool is_list = field_of(folder)->file_list;
+    gm_status status =
+        (is_list ? gm_expand_file_list : field_of(folder)->list_folder)(&pool, folder->file, &files, err);
     for (size_t i = 0; status == GM_OK && i < files.count; i++) {
-        const char *name = files.items[i] + strlen(folder->file);
-        XXH3_64bits_update(state, name, strlen(name) + 1);
+        const char *name = files.items[i] + (is_list ? 0 : strlen(folder->file));
+        if (!is_list || files.count > 1) XXH3_64bits_update(state, name, strlen(name) + 1);
         status = hash_file(files.items[i], state, size, err);
     }
     gm_pool_free(&pool);
@@ -81,7 +90,7 @@ static gm_status hash_folder(const gm_named_file *folder, XXH3_state_t *state, i
 }
 
 static gm_status add_size_and_hash(json_t *entry, const gm_named_file *file, gm_error *err) {
-    bool is_folder = field_of(file)->list_folder;
+    bool is_folder = field_of(file)->list_folder || field_of(file)->file_list;
     struct stat info;
     /* Reading a pipe would use it up. */
     if (!is_folder && stat(file->file, &info) == 0 && !S_ISREG(info.st_mode)) return GM_OK;

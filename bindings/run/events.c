@@ -74,10 +74,7 @@ static gm_text around(unsigned field, gm_text inner) {
 
 /* Records: the size, its checksum, the event, and its checksum. */
 
-static uint32_t stored_checksum(const void *bytes, size_t size) {
-    uint32_t crc = gm_crc32c(0, bytes, size);
-    return htole32((crc >> 15 | crc << 17) + 0xA282EAD8U);
-}
+static uint32_t stored_checksum(const void *bytes, size_t size) { return htole32(gm_masked_crc32c(bytes, size)); }
 
 static void put_checked(gm_text *records, const void *bytes, size_t size) {
     gm_text_append(records, bytes, size);

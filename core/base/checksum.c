@@ -10,3 +10,8 @@ uint32_t gm_crc32c(uint32_t crc, const void *bytes, size_t size) {
         crc = ~crc32_iscsi((unsigned char *)bytes + done, (int)GM_MIN(size - done, INT_MAX), ~crc);
     return crc;
 }
+
+uint32_t gm_masked_crc32c(const void *bytes, size_t size) {
+    uint32_t crc = gm_crc32c(0, bytes, size);
+    return (crc >> 15 | crc << 17) + 0xA282EAD8U;
+}

@@ -57,6 +57,7 @@ typedef struct {
     bool required;   /* Has no default. */
     bool optional;   /* Takes `none`, which arrives as NULL or an empty pipeline. That is its default, unless def.s. */
     bool may_change; /* This value, and all below it, may differ when a run resumes. */
+    bool file_list;  /* Makes a file field name any number of files, as file_list.h describes. */
     struct {
         bool b;
         int64_t i;
@@ -83,6 +84,7 @@ typedef struct {
 #define GM_REAL(T, member)            GM_FIELD(T, member, double, GM_FIELD_REAL)
 #define GM_STRING(T, member)          GM_FIELD(T, member, const char *, GM_FIELD_STRING)
 #define GM_FILE(T, member)            GM_FIELD(T, member, const char *, GM_FIELD_FILE)
+#define GM_FILE_LIST(T, member)       GM_FILE(T, member), .file_list = true
 #define GM_CHOICE(T, member, names)   GM_FIELD(T, member, int, GM_FIELD_CHOICE), .choices = names
 #define GM_SLOT(T, member, of)        GM_FIELD(T, member, gm_object *, GM_FIELD_SLOT), .kind = &of
 #define GM_PIPELINE(T, member, of)    GM_FIELD(T, member, gm_objects, GM_FIELD_PIPELINE), .kind = &of

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/files.h"
+#include "core/config/file_list.h"
 #include "core/config/print.h"
 #include "core/config/resolver.h"
 #include "core/config/schema.h"
@@ -43,6 +44,7 @@ static bool convert_number(const gm_field *field, const gm_term *term, gm_value 
 }
 
 static bool admits_text(const gm_field *field, const char *text) {
+    if (field->file_list && strstr(text, "://")) return false;
     if (field->type == GM_FIELD_FILE) return *text && !gm_is_url(text);
     if (field->type == GM_FIELD_STRING) return true;
     for (const char *const *choice = field->choices; *choice; choice++)
@@ -101,7 +103,7 @@ gm_status gm_convert(gm_resolver *r, const gm_field *field, bool item, const cha
         *refused = true;
         r->partial |= gm_field_takes_references(field);
     } else if (field->type == GM_FIELD_FILE) {
-        value->s = gm_absolute_from(r->pool, term->folder, term->text);
+        value->s = (field->file_list ? gm_absolute_file_list : gm_absolute_from)(r->pool, term->folder, term->text);
         if (!value->s) return gm_out_of_memory(r->err);
     }
     return GM_OK;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/json.h"
+#include "core/config/file_list.h"
 #include "core/config/print.h"
 #include "core/config/save.h"
 
@@ -149,6 +150,16 @@ gm_status gm_compare(gm_pool *pool, const gm_instance *before, const gm_instance
     return merged ? GM_OK : gm_out_of_memory(err);
 }
 
+static bool add_files(gm_pool *pool, const gm_flat_row *row, const char *value, gm_named_files *files) {
+    gm_strings names = {&value, 1};
+    if (row->field->file_list && !gm_split_file_list(pool, value, &names)) return false;
+    gm_place place = row->instance->places[row->field - row->instance->component->fields];
+    for (size_t i = 0; i < names.count; i++)
+        if (!GM_PUSH(pool, files, (gm_named_file){row->instance, row->field->name, names.items[i], place}))
+            return false;
+    return true;
+}
+
 gm_status gm_list_files(gm_pool *pool, const gm_instance *root, gm_named_files *files, gm_error *err) {
     gm_flat rows;
     *files = (gm_named_files){0};
@@ -157,11 +168,9 @@ gm_status gm_list_files(gm_pool *pool, const gm_instance *root, gm_named_files *
         const gm_flat_row *row = &rows.items[i];
         if (row->field->type != GM_FIELD_FILE || row->value->type == GM_VALUE_NONE) continue;
         bool list = row->value->type == GM_VALUE_LIST;
-        for (size_t j = 0; j < (list ? row->value->list.count : 1); j++) {
-            gm_named_file file = {row->instance, row->field->name, list ? row->value->list.items[j].s : row->value->s,
-                                  row->instance->places[row->field - row->instance->component->fields]};
-            if (!GM_PUSH(pool, files, file)) return gm_out_of_memory(err);
-        }
+        for (size_t j = 0; j < (list ? row->value->list.count : 1); j++)
+            if (!add_files(pool, row, list ? row->value->list.items[j].s : row->value->s, files))
+                return gm_out_of_memory(err);
     }
     return GM_OK;
 }

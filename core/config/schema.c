@@ -56,7 +56,10 @@ gm_error gm_describe_item(const gm_field *field) {
     case GM_FIELD_INT: gm_error_set(&words, "a whole number"); break;
     case GM_FIELD_REAL: gm_error_set(&words, "a number"); break;
     case GM_FIELD_STRING: gm_error_set(&words, "a string"); break;
-    case GM_FIELD_FILE: gm_error_set(&words, "a %s name", field->list_folder ? "folder" : "file"); break;
+    case GM_FIELD_FILE:
+        gm_error_set(&words, "a %s name%s", field->list_folder ? "folder" : "file",
+                     field->file_list ? " or pattern, or several with commas" : "");
+        break;
     case GM_FIELD_CHOICE: return describe_choices(field);
     case GM_FIELD_SLOT:
     case GM_FIELD_PIPELINE:

@@ -16,6 +16,7 @@ struct gm_reader {
     z_stream inflater;
     bool inside_member, ended;
     size_t start, end; /* The part of `unpacked` that lies ahead. */
+    int64_t fetched;   /* The offset that `end` stands for. */
     char name[PATH_MAX];
     char unpacked[2 * GM_MAX_PEEK];
     unsigned char packed[2 * GM_MAX_PEEK];
@@ -80,6 +81,7 @@ gm_status gm_reader_peek(gm_reader *reader, size_t least, gm_span *ahead, gm_err
         GM_TRY(
             (reader->facts.gzip ? read_packed : read_stored)(reader, reader->unpacked + reader->end, room, &got, err));
         reader->end += got;
+        reader->fetched += (int64_t)got;
         reader->ended = got == 0;
     }
     *ahead = (gm_span){reader->unpacked + reader->start, reader->end - reader->start};
@@ -98,6 +100,29 @@ gm_status gm_reader_read(gm_reader *reader, void *bytes, size_t size, size_t *go
         gm_reader_skip(reader, part);
         *got += part;
     }
+    return GM_OK;
+}
+
+int64_t gm_reader_tell(const gm_reader *reader) { return reader->fetched - (int64_t)(reader->end - reader->start); }
+
+static gm_status restart_at(gm_reader *reader, int64_t offset, gm_error *err) {
+    if (lseek(reader->facts.descriptor, offset, SEEK_SET) < 0) return cannot_read(reader, err);
+    reader->fetched = offset;
+    reader->start = reader->end = reader->inflater.avail_in = 0;
+    reader->inside_member = reader->ended = false;
+    return GM_OK;
+}
+
+gm_status gm_reader_seek(gm_reader *reader, int64_t offset, gm_error *err) {
+    if (offset < reader->fetched - (int64_t)reader->end || (offset > reader->fetched && !reader->facts.gzip))
+        GM_TRY(restart_at(reader, reader->facts.gzip ? 0 : offset, err));
+    while (offset > reader->fetched) {
+        gm_span ahead;
+        reader->start = reader->end;
+        GM_TRY(gm_reader_peek(reader, 1, &ahead, err));
+        if (ahead.size == 0) return gm_fail(err, GM_E_DATA, "%s is shorter than it was", reader->name);
+    }
+    reader->start = reader->end - (size_t)(reader->fetched - offset);
     return GM_OK;
 }
 
@@ -124,6 +149,7 @@ static gm_status detect_packing(gm_reader *reader, gm_error *err) {
     reader->inflater.next_in = memcpy(reader->packed, head.bytes, head.size);
     reader->inflater.avail_in = (uInt)head.size;
     reader->end = 0;
+    reader->fetched = 0;
     reader->facts.gzip = true;
     return GM_OK;
 }

@@ -31,3 +31,8 @@ gm_status gm_reader_peek(gm_reader *reader, size_t least, gm_span *ahead, gm_err
 void gm_reader_skip(gm_reader *reader, size_t size);
 /* `got` is below `size` only at the end. */
 gm_status gm_reader_read(gm_reader *reader, void *bytes, size_t size, size_t *got, gm_error *err);
+
+/* The offset of the bytes ahead, counted in unpacked bytes. */
+int64_t gm_reader_tell(const gm_reader *reader);
+/* Goes to such an offset of a file. In gzip that unpacks all up to there: from the start, if it lies behind. */
+gm_status gm_reader_seek(gm_reader *reader, int64_t offset, gm_error *err);
