@@ -137,6 +137,9 @@ static gm_status write_vocabulary(writer *w, const char *name, const gm_vocabula
     size_t size = (size_t)vocabulary->offsets[vocabulary->count], offsets = (size_t)vocabulary->count + 1;
     gm_label path = gm_vocabulary_path(name, "bytes");
     GM_TRY(write_array(w, &(array){path.text, H5T_STD_U8LE, 1, {size}, size, .host = vocabulary->bytes}));
+    path = gm_vocabulary_path(name, "rules");
+    size = vocabulary->rules_size;
+    if (size) GM_TRY(write_array(w, &(array){path.text, H5T_STD_U8LE, 1, {size}, size, .host = vocabulary->rules}));
     path = gm_vocabulary_path(name, "offsets");
     return write_array(
         w, &(array){path.text, H5T_STD_I64LE, 1, {offsets}, offsets * sizeof(int64_t), .host = vocabulary->offsets});

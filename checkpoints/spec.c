@@ -35,16 +35,23 @@ static json_t *features_to_json(const gm_column *column) {
     return array;
 }
 
+static json_t *vocabulary_to_json(const gm_vocabulary *vocabulary, const char *name) {
+    json_t *special = json_array();
+    for (size_t i = 0; i < vocabulary->special.count; i++)
+        gm_json_append(&special, json_integer(vocabulary->special.items[i]));
+    return json_pack("{ss ss sI sI sI so}", "name", name, "tokenizer", vocabulary->tokenizer, "unknown",
+                     (json_int_t)vocabulary->unknown, "start", (json_int_t)vocabulary->start, "end",
+                     (json_int_t)vocabulary->end, "special", special);
+}
+
 static json_t *column_to_json(const gm_data_spec *spec, int index) {
     const gm_column *column = &spec->columns[index];
     const gm_vocabulary *vocabulary = column->vocabulary;
     json_t *axes = json_array();
     for (int i = 0; i < column->type.rank; i++)
         gm_json_append(&axes, json_pack("[sI]", column->type.axes[i].name, (json_int_t)column->type.axes[i].size));
-    json_t *stored = vocabulary
-                         ? json_pack("{ss ss sI}", "name", spec->columns[gm_vocabulary_owner(spec, index)].name,
-                                     "tokenizer", vocabulary->tokenizer, "unknown", (json_int_t)vocabulary->unknown)
-                         : json_null();
+    json_t *stored =
+        vocabulary ? vocabulary_to_json(vocabulary, spec->columns[gm_vocabulary_owner(spec, index)].name) : json_null();
     return json_pack("{ss ss so sI sf sf so so sb so}", "name", column->name, "dtype",
                      gm_dtype_name(column->type.dtype), "axes", axes, "classes", (json_int_t)column->classes, "low",
                      column->low, "high", column->high, "vocabulary", stored, "preparation",
@@ -77,6 +84,31 @@ static gm_status read_tokens(gm_checkpoint *checkpoint, const char *name, gm_voc
     vocabulary->count = count;
     vocabulary->bytes = bytes;
     vocabulary->offsets = offsets;
+    gm_label path = gm_vocabulary_path(name, "rules");
+    if (!gm_checkpoint_find(checkpoint, path.text)) return GM_OK;
+    GM_TRY(gm_checkpoint_read_whole(checkpoint, path.text, &bytes, &vocabulary->rules_size, err));
+    vocabulary->rules = bytes;
+    return GM_OK;
+}
+
+static gm_status read_token_ids(gm_pool *pool, json_t *json, gm_vocabulary *vocabulary, gm_error *err) {
+    json_int_t unknown, start = -1, end = -1;
+    json_t *special = NULL;
+    if (json_unpack(json, "{sI s?I s?I s?o}", "unknown", &unknown, "start", &start, "end", &end, "special", &special) !=
+        0)
+        return bad_spec(err, "vocabularies");
+    if (GM_MIN(unknown, GM_MIN(start, end)) < -1 || GM_MAX(unknown, GM_MAX(start, end)) >= vocabulary->count)
+        return bad_spec(err, "vocabulary sizes");
+    vocabulary->unknown = unknown;
+    vocabulary->start = start;
+    vocabulary->end = end;
+    gm_ints *ids = &vocabulary->special;
+    *ids = (gm_ints){GM_NEW(pool, int64_t, json_array_size(special)), json_array_size(special)};
+    if (!ids->items) return gm_out_of_memory(err);
+    for (size_t i = 0; i < ids->count; i++) {
+        ids->items[i] = json_integer_value(json_array_get(special, i));
+        if (ids->items[i] < 0 || ids->items[i] >= vocabulary->count) return bad_spec(err, "special tokens");
+    }
     return GM_OK;
 }
 
@@ -84,20 +116,18 @@ static gm_status read_tokens(gm_checkpoint *checkpoint, const char *name, gm_voc
 static gm_status read_vocabulary(gm_checkpoint *checkpoint, json_t *json, const gm_data_spec *spec, gm_column *column,
                                  gm_error *err) {
     const char *name, *tokenizer;
-    json_int_t unknown;
-    if (json_unpack(json, "{ss ss sI}", "name", &name, "tokenizer", &tokenizer, "unknown", &unknown) != 0)
-        return bad_spec(err, "vocabularies");
+    if (json_unpack(json, "{ss ss}", "name", &name, "tokenizer", &tokenizer) != 0) return bad_spec(err, "vocabularies");
     for (int i = 0; i < spec->count; i++)
         if (strcmp(spec->columns[i].name, name) == 0) column->vocabulary = spec->columns[i].vocabulary;
     if (!column->vocabulary) {
         gm_vocabulary *vocabulary = GM_NEW(&checkpoint->pool, gm_vocabulary, 1);
         if (!vocabulary) return gm_out_of_memory(err);
-        *vocabulary = (gm_vocabulary){.tokenizer = tokenizer, .unknown = unknown};
+        *vocabulary = gm_empty_vocabulary(tokenizer);
         GM_TRY(read_tokens(checkpoint, name, vocabulary, err));
+        GM_TRY(read_token_ids(&checkpoint->pool, json, vocabulary, err));
         column->vocabulary = vocabulary;
     }
-    int64_t count = column->vocabulary->count;
-    return unknown >= -1 && unknown < count && column->classes <= count ? GM_OK : bad_spec(err, "vocabulary sizes");
+    return column->classes <= column->vocabulary->count ? GM_OK : bad_spec(err, "vocabulary sizes");
 }
 
 static bool read_type(const char *dtype, const json_t *axes, gm_type *type) {

@@ -108,22 +108,21 @@ static gm_status next_from_idx(gm_infer_input *input, gm_array *example, gm_erro
 }
 
 static gm_array ids_so_far(const gm_infer_input *input) {
-    return (gm_array){GM_TYPE(GM_I32, {"length", (int64_t)input->ids.count}), input->ids.items};
+    return (gm_array){GM_TYPE(GM_I32, {"length", (int64_t)input->encoded.ids.count}), input->encoded.ids.items};
 }
 
 static gm_status parse_prompt(gm_infer_input *input, gm_span line, gm_array *example, gm_error *err) {
-    gm_unknowns unknowns = {0};
-    for (gm_span token; (token = input->codec->methods->split(&line)).size > 0;)
-        if (!GM_PUSH(&input->pool, &input->ids, gm_encode(input->codec, token, &unknowns)))
-            return gm_out_of_memory(err);
+    input->encoded.unknowns.count = 0;
+    GM_TRY(gm_encode(input->codec, line, &input->encoded, err));
+    gm_unknowns unknowns = input->encoded.unknowns;
     if (unknowns.count > 0)
         gm_tell(input->listener, GM_WARNING, "%s: the vocabulary lacks %s%s, which the model reads as unknown",
                 place_of(input).text, unknowns.first.text,
                 unknowns.count > 1 ? gm_format(" and %" PRId64 " more", unknowns.count - 1).text : "");
-    if (input->ids.count == 0) {
-        int32_t line_end = gm_token_set_find(&input->codec->tokens, (gm_span){"\n", 1});
+    if (input->encoded.ids.count == 0) {
+        int32_t line_end = (int32_t)input->codec->line_end;
         if (line_end < 0) return gm_fail(err, GM_E_DATA, "the prompt is empty, and there is no end-of-line token");
-        if (!GM_PUSH(&input->pool, &input->ids, line_end)) return gm_out_of_memory(err);
+        if (!GM_PUSH(&input->encoded.pool, &input->encoded.ids, line_end)) return gm_out_of_memory(err);
     }
     *example = ids_so_far(input);
     return GM_OK;
@@ -135,7 +134,7 @@ static gm_status take_ids(gm_infer_input *input, gm_array *example, gm_error *er
         if (value < 0 || value >= (double)input->column->classes || value != floor(value))
             return gm_fail(err, GM_E_DATA, "value %zu is %s, but the model reads ids from 0 to %" PRId64, i + 1,
                            gm_show_real(value).text, input->column->classes - 1);
-        if (!GM_PUSH(&input->pool, &input->ids, (int32_t)value)) return gm_out_of_memory(err);
+        if (!GM_PUSH(&input->encoded.pool, &input->encoded.ids, (int32_t)value)) return gm_out_of_memory(err);
     }
     *example = ids_so_far(input);
     return GM_OK;
@@ -216,7 +215,7 @@ static gm_status read_line(gm_infer_input *input, bool *ended, gm_error *err) {
 }
 
 static gm_status next_from_lines(gm_infer_input *input, gm_array *example, gm_error *err) {
-    input->ids.count = 0;
+    input->encoded.ids.count = 0;
     while (!example->data) {
         bool ended;
         GM_TRY(read_line(input, &ended, err));
@@ -247,7 +246,7 @@ gm_status gm_infer_input_next(gm_infer_input *input, gm_array *example, gm_error
 gm_status gm_infer_input_take_text(gm_infer_input *input, gm_span text, gm_array *example, gm_error *err) {
     if (!input->codec) return gm_fail(err, GM_E_DATA, "the model reads numbers, not text");
     if (!input->codec->methods->any_bytes) GM_TRY(gm_check_utf8(text, err));
-    input->ids.count = 0;
+    input->encoded.ids.count = 0;
     gm_text_clear(&input->line);
     gm_text_append(&input->line, text.bytes, text.size);
     if (input->line.failed) return gm_out_of_memory(err);
@@ -261,7 +260,7 @@ gm_status gm_infer_input_take_numbers(gm_infer_input *input, const double *numbe
     if (input->codec) return gm_fail(err, GM_E_DATA, "the model reads text, not numbers");
     if (!count) return gm_fail(err, GM_E_DATA, "the input is empty");
     GM_TRY(make_room(input, err));
-    input->ids.count = input->numbers.values.count = 0;
+    input->encoded.ids.count = input->numbers.values.count = 0;
     for (size_t i = 0; i < count; i++) {
         if (!(fabs(numbers[i]) <= FLT_MAX))
             return gm_fail(err, GM_E_DATA, "value %zu is %g, but must be finite as a float", i + 1, numbers[i]);
@@ -277,5 +276,6 @@ void gm_infer_input_close(gm_infer_input *input) {
     gm_text_free(&input->line);
     gm_text_free(&input->path);
     gm_pool_free(&input->numbers.pool);
+    gm_pool_free(&input->encoded.pool);
     gm_pool_free(&input->pool);
 }

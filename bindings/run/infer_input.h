@@ -26,7 +26,7 @@ typedef struct {
     gm_idx_file idx;
     unsigned char *stored; /* One example of the IDX file. */
     float *features;
-    GM_ARRAY(int32_t) ids;
+    gm_encoded encoded;
     gm_numbers numbers;
 } gm_infer_input;
 

@@ -60,7 +60,8 @@ gm_status gm_check_parameters(const gm_checkpoint *checkpoint, const gm_learner 
 static bool same_tokens(const gm_vocabulary *a, const gm_vocabulary *b) {
     if (!a || !b) return a == b;
     return a->count == b->count && memcmp(a->offsets, b->offsets, ((size_t)a->count + 1) * sizeof *a->offsets) == 0 &&
-           memcmp(a->bytes, b->bytes, (size_t)a->offsets[a->count]) == 0;
+           memcmp(a->bytes, b->bytes, (size_t)a->offsets[a->count]) == 0 && a->rules_size == b->rules_size &&
+           (!a->rules_size || memcmp(a->rules, b->rules, a->rules_size) == 0);
 }
 
 gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err) {

@@ -13,7 +13,15 @@ typedef struct {
     const char *bytes;      /* The tokens, end to end. */
     const int64_t *offsets; /* Token i is bytes[offsets[i]] up to bytes[offsets[i + 1]]. */
     int64_t unknown;        /* The id of text outside the vocabulary, or -1. */
+    int64_t start, end;     /* The ids that start and end a sequence, or -1. They may be the same. */
+    gm_ints special;        /* Ids of tokens that stand for themselves wherever a text spells them. */
+    const char *rules;      /* How the tokenizer cuts text, in its own format: a SentencePiece model, or merges. */
+    size_t rules_size;
 } gm_vocabulary;
+
+static inline gm_vocabulary gm_empty_vocabulary(const char *tokenizer) {
+    return (gm_vocabulary){tokenizer, .unknown = -1, .start = -1, .end = -1};
+}
 
 /* The `tokenizer` of a vocabulary that holds the names of classes. */
 #define GM_CLASS_NAMES "classes"

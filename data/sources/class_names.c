@@ -27,7 +27,7 @@ static gm_status add_names(gm_pool *pool, gm_strings names, gm_token_set *set, i
 static gm_status number_in_order(gm_pool *pool, gm_strings names, gm_column *target, int32_t *ids, gm_error *err) {
     gm_vocabulary *vocabulary = GM_NEW(pool, gm_vocabulary, 1);
     if (!vocabulary) return gm_out_of_memory(err);
-    *vocabulary = (gm_vocabulary){GM_CLASS_NAMES, .unknown = -1};
+    *vocabulary = gm_empty_vocabulary(GM_CLASS_NAMES);
     gm_token_set set = {0};
     gm_status status = add_names(pool, names, &set, ids, err);
     if (status == GM_OK) status = gm_pack_tokens(pool, &set, vocabulary, err);

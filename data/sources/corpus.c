@@ -5,6 +5,7 @@
 
 #include "core/config/tree.h"
 #include "data/files/folders.h"
+#include "data/tokenizers/text_pass.h"
 #include "data/tokenizers/token_file.h"
 
 extern const gm_component gm_words;
@@ -37,6 +38,7 @@ typedef struct {
     const char *file, *folder;
     int split;
     gm_strings dictionary;
+    gm_object *tokenizer;
     int64_t length, vocabulary_size, vocabulary_multiple;
 } corpus;
 
@@ -49,6 +51,8 @@ static const gm_field corpus_fields[] = {
     {GM_INT(corpus, length), .required = true, .range = "[1, 2147483647]", .doc = "Tokens in one example."},
     {GM_FILES(corpus, dictionary),
      .doc = "The files whose words make the vocabulary, numbered by first use; empty means file alone."},
+    {GM_SLOT(corpus, tokenizer, gm_kind_tokenizer), .optional = true,
+     .doc = "What a token is, and how the dictionary makes the vocabulary; none means every word."},
     {GM_INT(corpus, vocabulary_size), .range = "[0, 100000000]",
      .doc = "If above 0, pads the vocabulary to this size."},
     {GM_INT(corpus, vocabulary_multiple), .range = "[0, 1000000]",
@@ -58,7 +62,7 @@ static const gm_field corpus_fields[] = {
 
 typedef struct {
     gm_vocabulary own_vocabulary;
-    gm_token_set words;
+    gm_token_census words;
     gm_token_file file;
     gm_strings dictionary;
     int64_t rows, row_size;
@@ -79,10 +83,6 @@ static gm_status blame_files(const gm_stage *stage, const char *field, gm_status
     return gm_blame(stage->object, ((const corpus *)stage->object->self)->folder ? "folder" : field, status, err);
 }
 
-static gm_token_file token_file(const char *path) {
-    return (gm_token_file){path, gm_words.methods, .line_end = "<eos>"};
-}
-
 static gm_status find_split(gm_stage *stage, gm_error *err) {
     const corpus *self = stage->object->self;
     corpus_state *state = stage->state;
@@ -95,50 +95,67 @@ static gm_status find_split(gm_stage *stage, gm_error *err) {
                 gm_last_name(files->items[self->split]), split_names[self->split]);
     }
     for (size_t i = 0; i < files->count; i++)
-        if (is_split(files->items[i], split)) state->file = token_file(files->items[i]);
+        if (is_split(files->items[i], split)) state->file.path = files->items[i];
     if (state->file.path) return GM_OK;
     return gm_fail(err, GM_E_DATA, "'%s' holds no %s.txt", self->folder, split_names[split]);
 }
 
-/* Reads the dictionary's files, and the source's own once, whether or not it is among them. */
-static gm_status gather_words(gm_stage *stage, gm_error *err) {
+/* Every word of the dictionary, by first use. That also counts the source's own file, if it is among them. */
+static gm_status gather_words(gm_stage *stage, const char *field, gm_error *err) {
     corpus_state *state = stage->state;
+    state->words = (gm_token_census){gm_words.methods, .line_end_word = state->file.line_end_word};
     for (size_t i = 0; i < state->dictionary.count; i++) {
-        gm_token_file file = token_file(state->dictionary.items[i]);
-        GM_TRY(blame_files(stage, "dictionary", gm_count_tokens(&file, &state->words, err), err));
-        if (strcmp(file.path, state->file.path) == 0) state->file = file;
+        state->words.count = 0;
+        gm_strings file = {&state->dictionary.items[i], 1};
+        GM_TRY(gm_blame(stage->object, field, gm_take_census(&state->words, file, err), err));
+        if (strcmp(file.items[0], state->file.path) == 0) state->file.total = state->words.count;
     }
-    if (state->file.total > 0) return GM_OK;
-    gm_token_set *seen = state->dictionary.count > 0 ? NULL : &state->words;
-    return blame_files(stage, "file", gm_count_tokens(&state->file, seen, err), err);
+    state->own_vocabulary = gm_empty_vocabulary(gm_words.name);
+    return GM_OK;
 }
 
-/* A text without <unk> gets it as its first padding. The other padding tokens hold a space, so no word is one. */
-static gm_status make_vocabulary(gm_stage *stage, gm_error *err) {
+static gm_status gather_tokens(gm_stage *stage, const char *field, gm_error *err) {
     const corpus *self = stage->object->self;
     corpus_state *state = stage->state;
-    int64_t words = (int64_t)state->words.tokens.count, size = GM_MAX(words, self->vocabulary_size);
+    GM_TRY(gm_find_vocabulary(stage, self->tokenizer, state->dictionary, field, &state->file, err));
+    state->own_vocabulary = *state->file.vocabulary;
+    return gm_unpack_tokens(&state->own_vocabulary, &state->words.seen) ? GM_OK : gm_out_of_memory(err);
+}
+
+/* Words without <unk> get it as their first padding. */
+static gm_status pad_vocabulary(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    gm_token_set *tokens = &state->words.seen;
+    int64_t words = (int64_t)tokens->tokens.count, size = GM_MAX(words, self->vocabulary_size);
     if (self->vocabulary_multiple > 0) size = GM_ROUND_UP(size + 1, self->vocabulary_multiple);
-    gm_span unknown = {GM_UNKNOWN_WORD, sizeof GM_UNKNOWN_WORD - 1};
-    if (!gm_token_set_add(&state->words, unknown)) return gm_out_of_memory(err);
-    int64_t needed = (int64_t)state->words.tokens.count;
+    if (!self->tokenizer && !gm_add_named_token(tokens, GM_UNKNOWN_WORD, &state->own_vocabulary.unknown))
+        return gm_out_of_memory(err);
+    int64_t needed = (int64_t)tokens->tokens.count;
     if (self->vocabulary_size > 0 && (self->vocabulary_size < words || size < needed))
         return gm_fail(err, GM_E_CONFIG, "is %" PRId64 ", but the text has %" PRId64 " different tokens%s",
                        self->vocabulary_size, words, needed > words ? ", and " GM_UNKNOWN_WORD " needs one more" : "");
-    for (int64_t id = needed; id < size; id++) {
-        gm_label padding = gm_format("<pad %" PRId64 ">", id);
-        if (!gm_token_set_add(&state->words, (gm_span){padding.text, strlen(padding.text)}))
-            return gm_out_of_memory(err);
-    }
-    state->own_vocabulary = (gm_vocabulary){gm_words.name, .unknown = gm_token_set_find(&state->words, unknown)};
-    return gm_pack_tokens(stage->pool, &state->words, &state->own_vocabulary, err);
+    if (!gm_pad_tokens(tokens, size)) return gm_out_of_memory(err);
+    state->file.vocabulary = &state->own_vocabulary;
+    return gm_pack_tokens(stage->pool, tokens, &state->own_vocabulary, err);
 }
 
-static gm_status borrow_vocabulary(const gm_stage *stage, const gm_vocabulary **vocabulary, gm_error *err) {
-    GM_TRY(gm_borrow_vocabulary(stage, vocabulary, err));
-    if (strcmp((*vocabulary)->tokenizer, gm_words.name) == 0) return GM_OK;
-    return gm_fail(err, GM_E_CONFIG, "it reads words, but the model's vocabulary is of %s; use text",
-                   (*vocabulary)->tokenizer);
+static gm_status make_vocabulary(gm_stage *stage, gm_error *err) {
+    const corpus *self = stage->object->self;
+    corpus_state *state = stage->state;
+    const char *field = self->folder ? "folder" : state->dictionary.count ? "dictionary" : "file";
+    if (!state->dictionary.count) state->dictionary = (gm_strings){&state->file.path, 1};
+    GM_TRY((self->tokenizer ? gather_tokens : gather_words)(stage, field, err));
+    GM_TRY(gm_blame(stage->object, "vocabulary_size", pad_vocabulary(stage, err), err));
+    gm_token_set_free(&state->words.seen);
+    return GM_OK;
+}
+
+static gm_status borrow_vocabulary(gm_stage *stage, gm_error *err) {
+    const gm_object *tokenizer = ((const corpus *)stage->object->self)->tokenizer;
+    const char *name = tokenizer ? tokenizer->component->name : gm_words.name;
+    gm_token_file *file = &((corpus_state *)stage->state)->file;
+    return gm_blame(stage->object, "tokenizer", gm_borrow_vocabulary(stage, name, &file->vocabulary, err), err);
 }
 
 /* Evaluation is one run with a padded last window, so it predicts every token but the first, in any batch size. */
@@ -161,19 +178,12 @@ static gm_status count_windows(gm_stage *stage, gm_error *err) {
 static gm_status corpus_open(gm_stage *stage, gm_error *err) {
     const corpus *self = stage->object->self;
     corpus_state *state = stage->state;
-    const gm_vocabulary *vocabulary = &state->own_vocabulary;
-    state->file = token_file(self->file);
+    state->file = (gm_token_file){self->file, .line_end_word = self->tokenizer ? NULL : "<eos>"};
     state->dictionary = self->dictionary;
     if (self->folder) GM_TRY(gm_blame(stage->object, "folder", find_split(stage, err), err));
-    if (stage->options->model_spec) {
-        GM_TRY(gm_blame(stage->object, NULL, borrow_vocabulary(stage, &vocabulary, err), err));
-        GM_TRY(blame_files(stage, "file", gm_count_tokens(&state->file, NULL, err), err));
-    } else {
-        GM_TRY(gather_words(stage, err));
-        GM_TRY(gm_blame(stage->object, "vocabulary_size", make_vocabulary(stage, err), err));
-        gm_token_set_free(&state->words);
-    }
-    gm_set_token_columns(&stage->spec, self->length, vocabulary);
+    GM_TRY((stage->options->model_spec ? borrow_vocabulary : make_vocabulary)(stage, err));
+    GM_TRY(blame_files(stage, "file", gm_count_tokens(&state->file, err), err));
+    gm_set_token_columns(&stage->spec, self->length, state->file.vocabulary);
     return blame_files(stage, "file", count_windows(stage, err), err);
 }
 
@@ -195,7 +205,7 @@ static gm_status corpus_read(gm_stage *stage, gm_pick *picks, int64_t count, con
 
 static void corpus_close(gm_stage *stage) {
     corpus_state *state = stage->state;
-    gm_token_set_free(&state->words);
+    gm_token_set_free(&state->words.seen);
     gm_token_file_close(&state->file);
 }
 

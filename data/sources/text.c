@@ -1,5 +1,4 @@
 #include <inttypes.h>
-#include <string.h>
 
 #include "core/config/tree.h"
 #include "core/train/stage.h"
@@ -24,8 +23,6 @@ static const gm_field text_fields[] = {
 };
 
 typedef struct {
-    gm_vocabulary own_vocabulary;
-    gm_token_set seen;
     gm_token_file file;
     int64_t stride;
 } text_state;
@@ -38,15 +35,6 @@ static void text_check(const void *object, gm_checker *checker) {
     if (self->stride > self->length)
         gm_complain(checker, "stride", "is %" PRId64 ", which would skip text; expected at most length, %" PRId64,
                     self->stride, self->length);
-}
-
-static gm_status borrow_vocabulary(const gm_stage *stage, const gm_vocabulary **vocabulary, gm_error *err) {
-    GM_TRY(gm_borrow_vocabulary(stage, vocabulary, err));
-    const char *given = ((const text *)stage->object->self)->tokenizer->component->name;
-    const char *wanted = (*vocabulary)->tokenizer;
-    if (strcmp(given, wanted) == 0) return GM_OK;
-    return gm_fail(err, GM_E_CONFIG, "is %s, but the model's vocabulary is of %s; set tokenizer = %s {}", given, wanted,
-                   wanted);
 }
 
 /* Training takes whole windows only. Evaluation takes a short one too, so that it predicts every token but the first.
@@ -70,17 +58,12 @@ static gm_status count_windows(gm_stage *stage, gm_error *err) {
 
 static gm_status text_open(gm_stage *stage, gm_error *err) {
     const text *self = stage->object->self;
-    text_state *state = stage->state;
-    const gm_tokenizer_methods *methods = self->tokenizer->component->methods;
-    bool borrows = stage->options->model_spec;
-    const gm_vocabulary *vocabulary = &state->own_vocabulary;
-    if (borrows) GM_TRY(gm_blame(stage->object, "tokenizer", borrow_vocabulary(stage, &vocabulary, err), err));
-    state->file = (gm_token_file){self->file, .methods = methods};
-    GM_TRY(gm_blame(stage->object, "file", gm_count_tokens(&state->file, borrows ? NULL : &state->seen, err), err));
+    gm_token_file *file = &((text_state *)stage->state)->file;
+    file->path = self->file;
+    GM_TRY(gm_find_vocabulary(stage, self->tokenizer, (gm_strings){&file->path, 1}, "file", file, err));
+    GM_TRY(gm_blame(stage->object, "file", gm_count_tokens(file, err), err));
     GM_TRY(gm_blame(stage->object, "file", count_windows(stage, err), err));
-    if (!borrows) GM_TRY(gm_make_vocabulary(stage->pool, self->tokenizer, &state->seen, &state->own_vocabulary, err));
-    gm_token_set_free(&state->seen);
-    gm_set_token_columns(&stage->spec, self->length, vocabulary);
+    gm_set_token_columns(&stage->spec, self->length, file->vocabulary);
     return GM_OK;
 }
 
@@ -102,11 +85,7 @@ static gm_status text_read(gm_stage *stage, gm_pick *picks, int64_t count, const
     return GM_OK;
 }
 
-static void text_close(gm_stage *stage) {
-    text_state *state = stage->state;
-    gm_token_set_free(&state->seen);
-    gm_token_file_close(&state->file);
-}
+static void text_close(gm_stage *stage) { gm_token_file_close(&((text_state *)stage->state)->file); }
 
 const gm_component gm_text_source = {
     .name = "text",

@@ -1,71 +1,80 @@
 #include "data/tokenizers/token_file.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "data/files/lines.h"
+#include "core/config/tree.h"
+#include "data/tokenizers/text_pass.h"
 
-/* One pass over the file, which counts its tokens and hands each to `take` if there is one. */
-typedef struct reading {
+/* One pass over the file, which counts its tokens and stores those that the file has room for. */
+typedef struct {
     gm_token_file *file;
-    bool (*take)(struct reading *reading, gm_span token, int64_t line); /* False when memory runs out. */
-    int64_t index;
-
-    gm_token_set *seen;
     gm_codec codec;
-    gm_unknowns unknowns;
+    gm_text held; /* Text that waits for the next piece. */
+    gm_encoded encoded;
+    int64_t index;
     int64_t unknown_line; /* Of the first. */
 } reading;
 
-static gm_status split_lines(reading *r, gm_lines *lines, gm_error *err) {
-    const char *line_end = r->file->line_end;
-    size_t line_end_size = line_end ? strlen(line_end) : 0;
-    lines->any_bytes = r->file->methods->any_bytes;
-    for (;;) {
-        gm_span piece;
-        GM_TRY(gm_lines_next(lines, &piece, err));
-        if (piece.size == 0) return GM_OK;
-        for (gm_span token; (token = r->file->methods->split(&piece)).size > 0; r->index++) {
-            if (line_end && token.size == line_end_size && memcmp(token.bytes, line_end, token.size) == 0)
-                token = (gm_span){"\n", 1};
-            if (r->take && !r->take(r, token, lines->number)) return gm_out_of_memory(err);
-        }
-    }
-}
-
-static gm_status split_file(reading *r, gm_error *err) {
-    gm_lines *lines = calloc(1, sizeof *lines);
-    if (!lines) return gm_out_of_memory(err);
-    gm_status status = gm_reader_open(r->file->path, &lines->reader, err);
-    if (status == GM_OK) status = split_lines(r, lines, err);
-    gm_reader_close(lines->reader);
-    free(lines);
-    return status;
-}
-
-static bool tally_token(reading *r, gm_span token, int64_t line) {
-    (void)line;
-    return gm_token_set_add(r->seen, token);
-}
-
-gm_status gm_count_tokens(gm_token_file *file, gm_token_set *seen, gm_error *err) {
-    reading r = {file, seen ? tally_token : NULL, .seen = seen};
-    GM_TRY(split_file(&r, err));
-    file->count = file->total = r.index;
-    return file->total > 0 ? GM_OK : gm_fail(err, GM_E_DATA, "'%s' is empty", file->path);
-}
-
-static bool store_token(reading *r, gm_span token, int64_t line) {
-    gm_token_file *file = r->file;
-    int64_t at = r->index - file->first;
-    if (at < 0 || at >= file->count) return true;
-    if (r->unknowns.count == 0) r->unknown_line = line;
-    int32_t id = gm_encode(&r->codec, token, &r->unknowns);
+static void store_id(gm_token_file *file, int64_t at, int32_t id) {
     if (file->id_size == 1) file->ids.bytes[at] = (uint8_t)id;
     if (file->id_size == 2) ((uint16_t *)file->ids.bytes)[at] = (uint16_t)id;
     if (file->id_size == 4) ((int32_t *)file->ids.bytes)[at] = id;
-    return true;
+}
+
+static gm_status take_text(reading *r, gm_span text, bool ends_line, gm_error *err) {
+    gm_token_file *file = r->file;
+    gm_encoded *encoded = &r->encoded;
+    gm_unknowns before = encoded->unknowns;
+    encoded->ids.count = 0;
+    GM_TRY(gm_encode(&r->codec, text, encoded, err));
+    if (ends_line && !GM_PUSH(&encoded->pool, &encoded->ids, (int32_t)r->codec.line_end)) return gm_out_of_memory(err);
+    int64_t at = r->index - file->first, count = (int64_t)encoded->ids.count;
+    for (int64_t i = GM_MAX(-at, 0); file->ids.bytes && i < count && at + i < file->count; i++)
+        store_id(file, at + i, encoded->ids.items[i]);
+    if (at + count <= 0 || at >= file->count) encoded->unknowns = before;
+    r->index += count;
+    return GM_OK;
+}
+
+/* A subword may span lines, as a run of white space does. So what ends a piece is encoded with the next. */
+static gm_status take_running_text(reading *r, gm_span piece, gm_error *err) {
+    size_t size = piece.size;
+    while (size > 0 && (unsigned char)piece.bytes[size - 1] <= ' ') size--;
+    if (size > 0) {
+        gm_text_append(&r->held, gm_span_take(&piece, size).bytes, size);
+        GM_TRY(take_text(r, (gm_span){gm_text_get(&r->held), r->held.size}, false, err));
+        gm_text_clear(&r->held);
+    }
+    gm_text_append(&r->held, piece.bytes, piece.size);
+    return r->held.failed ? gm_out_of_memory(err) : GM_OK;
+}
+
+static gm_status take_piece(void *context, gm_span piece, const gm_lines *lines, gm_error *err) {
+    reading *r = context;
+    if (r->encoded.unknowns.count == 0) r->unknown_line = lines->number;
+    bool has_newline = r->codec.tokens.by_byte['\n'];
+    if (has_newline && r->codec.methods->encode) return take_running_text(r, piece, err);
+    bool ends_line = !lines->inside_line;
+    return take_text(r, (gm_span){piece.bytes, piece.size - ends_line}, ends_line && r->codec.line_end >= 0, err);
+}
+
+static gm_status read_file(reading *r, gm_error *err) {
+    gm_status status = gm_codec_open(&r->codec, r->file->vocabulary, err);
+    r->codec.line_end_word = r->file->line_end_word;
+    if (status == GM_OK) status = gm_pass_over_text(r->file->path, r->codec.methods->any_bytes, take_piece, r, err);
+    if (status == GM_OK) status = take_text(r, (gm_span){gm_text_get(&r->held), r->held.size}, false, err);
+    gm_codec_close(&r->codec);
+    gm_text_free(&r->held);
+    gm_pool_free(&r->encoded.pool);
+    return status;
+}
+
+gm_status gm_count_tokens(gm_token_file *file, gm_error *err) {
+    reading r = {.file = file, .index = file->total};
+    if (file->total == 0) GM_TRY(read_file(&r, err));
+    file->count = file->total = r.index;
+    return GM_OK;
 }
 
 static int32_t stored_id(const gm_token_file *file, int64_t at) {
@@ -74,22 +83,19 @@ static int32_t stored_id(const gm_token_file *file, int64_t at) {
 }
 
 gm_status gm_load_tokens(gm_token_file *file, const gm_stage *source, gm_error *err) {
-    const gm_vocabulary *vocabulary = source->spec.columns[0].vocabulary;
-    file->id_size = vocabulary->count <= 1 << 8 ? 1 : vocabulary->count <= 1 << 16 ? 2 : 4;
-    reading r = {file, .take = store_token};
-    gm_status status = gm_codec_open(&r.codec, vocabulary, err);
-    if (status == GM_OK) status = gm_bulk_allocate(&file->ids, (size_t)file->count * file->id_size, err);
-    if (status == GM_OK) status = split_file(&r, err);
-    gm_codec_close(&r.codec);
-    GM_TRY(status);
+    int64_t count = file->vocabulary->count;
+    file->id_size = count <= 1 << 8 ? 1 : count <= 1 << 16 ? 2 : 4;
+    GM_TRY(gm_bulk_allocate(&file->ids, (size_t)file->count * file->id_size, err));
+    reading r = {.file = file};
+    GM_TRY(read_file(&r, err));
     if (r.index != file->total) return gm_fail(err, GM_E_DATA, "'%s' changed while it was read", file->path);
     /* In training text they are the words that the vocabulary was told to leave out. */
-    if (r.unknowns.count > 0)
+    if (r.encoded.unknowns.count > 0)
         gm_tell(
             source->options->listener, source->options->model_spec ? GM_WARNING : GM_NOTE,
             "'%s': the vocabulary lacks %s of %s tokens, which are read as unknown; the first is %s, on line %" PRId64,
-            file->path, gm_show_count(r.unknowns.count).text, gm_show_count(file->count).text, r.unknowns.first.text,
-            r.unknown_line);
+            file->path, gm_show_count(r.encoded.unknowns.count).text, gm_show_count(file->count).text,
+            r.encoded.unknowns.first.text, r.unknown_line);
     return GM_OK;
 }
 
@@ -105,12 +111,28 @@ void gm_read_window(const gm_token_file *file, gm_window window, const gm_array 
     }
 }
 
-gm_status gm_borrow_vocabulary(const gm_stage *source, const gm_vocabulary **vocabulary, gm_error *err) {
+gm_status gm_borrow_vocabulary(const gm_stage *source, const char *tokenizer, const gm_vocabulary **vocabulary,
+                               gm_error *err) {
     const gm_column *input = gm_model_column(source, "input");
     if (!input || !input->vocabulary)
         return gm_fail(err, GM_E_SHAPE, "the model was not trained on text, so it has no vocabulary");
     *vocabulary = input->vocabulary;
-    return GM_OK;
+    const char *wanted = input->vocabulary->tokenizer;
+    if (strcmp(tokenizer, wanted) == 0) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "is %s, but the model's vocabulary is of %s; set tokenizer = %s {}", tokenizer,
+                   wanted, wanted);
+}
+
+gm_status gm_find_vocabulary(gm_stage *source, const gm_object *tokenizer, gm_strings text, const char *field,
+                             gm_token_file *file, gm_error *err) {
+    if (source->options->model_spec) {
+        gm_status status = gm_borrow_vocabulary(source, tokenizer->component->name, &file->vocabulary, err);
+        return gm_blame(source->object, "tokenizer", status, err);
+    }
+    gm_vocabulary_request request = {text, .listener = source->options->listener};
+    gm_status status = gm_make_vocabulary(source->pool, tokenizer, &request, &file->vocabulary, err);
+    if (text.count == 1 && strcmp(text.items[0], file->path) == 0) file->total = request.tokens;
+    return gm_blame(source->object, field, status, err);
 }
 
 void gm_set_token_columns(gm_data_spec *spec, int64_t length, const gm_vocabulary *vocabulary) {

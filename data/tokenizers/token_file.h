@@ -1,5 +1,5 @@
 /* A text file as ids, for the sources of language models. The file is streamed twice: when a source opens, to count
- * its tokens and find their vocabulary, and when it loads, to store the ids. */
+ * its tokens, and when it loads, to store the ids. */
 #pragma once
 
 #include "core/train/stage.h"
@@ -9,18 +9,17 @@
 /* Set the first three members and zero the rest. */
 typedef struct {
     const char *path;
-    const gm_tokenizer_methods *methods;
-    const char *line_end; /* Optional: a token that is read as the end of a line. */
+    const gm_vocabulary *vocabulary;
+    const char *line_end_word; /* Optional: a word that is read as the end of a line. */
 
-    int64_t total;        /* Tokens in the file. */
+    int64_t total;        /* Tokens in the file. Set it if it is known. */
     int64_t first, count; /* Those to store. Counting sets them to all. */
     gm_bulk ids;
     size_t id_size; /* 1, 2 or 4 bytes. */
 } gm_token_file;
 
-/* Also adds each token to `seen`, unless that is NULL. */
-gm_status gm_count_tokens(gm_token_file *file, gm_token_set *seen, gm_error *err);
-/* Stores the ids by the vocabulary of the source's spec, and tells its listener of unknown tokens. */
+gm_status gm_count_tokens(gm_token_file *file, gm_error *err);
+/* Stores the ids, and tells the source's listener of unknown tokens. */
 gm_status gm_load_tokens(gm_token_file *file, const gm_stage *source, gm_error *err);
 void gm_token_file_close(gm_token_file *file);
 
@@ -32,6 +31,10 @@ typedef struct {
 /* Writes a window of the stored ids to a row of the input, and the ids one later to the target. Pads past the end. */
 void gm_read_window(const gm_token_file *file, gm_window window, const gm_array *columns, int64_t row);
 
-/* For evaluation data: the vocabulary of the model's input. */
-gm_status gm_borrow_vocabulary(const gm_stage *source, const gm_vocabulary **vocabulary, gm_error *err);
+/* For evaluation data: the vocabulary of the model's input, which must be of the named tokenizer. */
+gm_status gm_borrow_vocabulary(const gm_stage *source, const char *tokenizer, const gm_vocabulary **vocabulary,
+                               gm_error *err);
+/* Gives the file the model's vocabulary, or else the one that the tokenizer makes of `text`, which `field` names. */
+gm_status gm_find_vocabulary(gm_stage *source, const gm_object *tokenizer, gm_strings text, const char *field,
+                             gm_token_file *file, gm_error *err);
 void gm_set_token_columns(gm_data_spec *spec, int64_t length, const gm_vocabulary *vocabulary);

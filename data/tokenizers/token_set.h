@@ -1,6 +1,8 @@
 /* Distinct tokens, numbered in the order in which they were added, with how often each was. */
 #pragma once
 
+#include <string.h>
+
 #include "core/base/pool.h"
 #include "data/files/span.h"
 
@@ -8,6 +10,10 @@ typedef struct {
     gm_span text;
     int64_t uses;
 } gm_token;
+
+static inline bool gm_token_is(gm_span token, const char *name) {
+    return token.size == strlen(name) && memcmp(token.bytes, name, token.size) == 0;
+}
 
 /* Empty when zeroed. */
 typedef struct {

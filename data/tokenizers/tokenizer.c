@@ -1,10 +1,45 @@
 #include "data/tokenizers/tokenizer.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#include "data/components.h"
-
 const gm_kind gm_kind_tokenizer = {.name = "tokenizer", .doc = "Cuts text into tokens, and chooses their vocabulary."};
+
+bool gm_add_named_token(gm_token_set *set, const char *name, int64_t *id) {
+    gm_span token = {name, strlen(name)};
+    if (!gm_token_set_add(set, token)) return false;
+    *id = gm_token_set_find(set, token);
+    return true;
+}
+
+bool gm_add_sentence_marks(gm_token_set *set, gm_vocabulary *vocabulary) {
+    return gm_add_named_token(set, "<s>", &vocabulary->start) && gm_add_named_token(set, "</s>", &vocabulary->end);
+}
+
+/* They hold a space, so no word is one. */
+bool gm_pad_tokens(gm_token_set *set, int64_t size) {
+    for (int64_t number = (int64_t)set->tokens.count, id; (int64_t)set->tokens.count < size; number++)
+        if (!gm_add_named_token(set, gm_format("<pad %" PRId64 ">", number).text, &id)) return false;
+    return true;
+}
+
+bool gm_add_special_token(gm_pool *pool, gm_token_set *set, gm_span token, gm_vocabulary *vocabulary) {
+    if (!gm_token_set_add(set, token)) return false;
+    gm_ints *special = &vocabulary->special;
+    int64_t id = gm_token_set_find(set, token);
+    for (size_t i = 0; i < special->count; i++)
+        if (special->items[i] == id) return true;
+    size_t capacity = special->count; /* Always grows, as the list may be another vocabulary's too. */
+    if (!gm_pool_reserve(pool, &special->items, &capacity, special->count, sizeof *special->items)) return false;
+    special->items[special->count++] = id;
+    return true;
+}
+
+bool gm_unpack_tokens(const gm_vocabulary *vocabulary, gm_token_set *set) {
+    for (int64_t id = 0; id < vocabulary->count; id++)
+        if (!gm_token_set_add(set, gm_token_of(vocabulary, id))) return false;
+    return true;
+}
 
 gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
     size_t count = set->tokens.count;
@@ -21,58 +56,17 @@ gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *
     return GM_OK;
 }
 
-gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_token_set *seen, gm_vocabulary *vocabulary,
-                             gm_error *err) {
+gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_vocabulary_request *request,
+                             const gm_vocabulary **vocabulary, gm_error *err) {
     const gm_tokenizer_methods *methods = tokenizer->component->methods;
+    gm_vocabulary *made = GM_NEW(pool, gm_vocabulary, 1);
+    if (!made) return gm_out_of_memory(err);
+    *made = gm_empty_vocabulary(tokenizer->component->name);
+    *vocabulary = made;
+    request->tokens = 0;
     gm_token_set chosen = {0};
-    bool fits = methods->choose(tokenizer->self, seen->tokens.items, seen->tokens.count, &chosen);
-    *vocabulary = (gm_vocabulary){.tokenizer = tokenizer->component->name, .unknown = -1};
-    if (methods->unknown)
-        vocabulary->unknown = gm_token_set_find(&chosen, (gm_span){methods->unknown, strlen(methods->unknown)});
-    gm_status status = fits ? gm_pack_tokens(pool, &chosen, vocabulary, err) : gm_out_of_memory(err);
+    gm_status status = methods->make(pool, tokenizer, request, &chosen, made, err);
+    if (status == GM_OK) status = gm_pack_tokens(pool, &chosen, made, err);
     gm_token_set_free(&chosen);
     return status;
-}
-
-static const gm_tokenizer_methods *find_tokenizer(const char *name) {
-    for (const gm_component *const *each = gm_data_components; *each; each++)
-        if ((*each)->kind == &gm_kind_tokenizer && strcmp((*each)->name, name) == 0) return (*each)->methods;
-    return NULL;
-}
-
-/* A vocabulary may come from a file, so nothing about its tokens is taken on trust. */
-gm_status gm_codec_open(gm_codec *codec, const gm_vocabulary *vocabulary, gm_error *err) {
-    *codec = (gm_codec){vocabulary, .methods = find_tokenizer(vocabulary->tokenizer)};
-    if (!codec->methods)
-        return gm_fail(err, GM_E_DATA, "the vocabulary needs the tokenizer '%s', which this gimlet does not have",
-                       vocabulary->tokenizer);
-    for (int64_t i = 0; i < vocabulary->count; i++)
-        if (!gm_token_set_add(&codec->tokens, gm_token_of(vocabulary, i))) return gm_out_of_memory(err);
-    if ((int64_t)codec->tokens.tokens.count != vocabulary->count)
-        return gm_fail(err, GM_E_DATA, "the vocabulary is damaged: it holds a token twice");
-    bool has_unknown = vocabulary->unknown >= 0 && vocabulary->unknown < vocabulary->count;
-    for (int byte = 0; byte < 256 && !has_unknown; byte++)
-        if (codec->methods->unknown || !codec->tokens.by_byte[byte])
-            return gm_fail(err, GM_E_DATA, "the vocabulary is damaged: it has no token for unknown text");
-    return GM_OK;
-}
-
-void gm_codec_close(gm_codec *codec) { gm_token_set_free(&codec->tokens); }
-
-int32_t gm_encode(const gm_codec *codec, gm_span token, gm_unknowns *unknowns) {
-    int32_t id = gm_token_set_find(&codec->tokens, token);
-    if (id >= 0) return id;
-    if (unknowns->count++ == 0) unknowns->first = gm_show_span(token);
-    return (int32_t)codec->vocabulary->unknown;
-}
-
-void gm_decode(const gm_codec *codec, const int32_t *ids, int64_t count, gm_text *text) {
-    const char *separator = codec->methods->separator;
-    for (int64_t i = 0; i < count; i++) {
-        gm_span token = codec->tokens.tokens.items[ids[i]].text;
-        const char *last = text->size > 0 ? &text->bytes[text->size - 1] : "\n";
-        if (*last != '\n' && *last != *separator && token.bytes[0] != '\n')
-            gm_text_append(text, separator, strlen(separator));
-        gm_text_append(text, token.bytes, token.size);
-    }
 }

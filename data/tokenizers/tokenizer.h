@@ -1,56 +1,55 @@
-/* The tokenizer kind, and turning text into ids and back by a vocabulary. */
+/* The tokenizer kind: how a vocabulary is made, and what a codec needs to use it. */
 #pragma once
 
-#include "core/train/data.h"
-#include "data/tokenizers/token_set.h"
+#include "data/tokenizers/codec.h"
 
 extern const gm_kind gm_kind_tokenizer;
 
-/* In every vocabulary, the end of a line is the token "\n". */
+/* What a source asks a tokenizer for. */
 typedef struct {
-    bool any_bytes;        /* The text need not be UTF-8. */
-    const char *unknown;   /* The token for text outside the vocabulary; NULL if there is no such text. */
-    const char *separator; /* What stands between two tokens of one line. */
-    /* Takes the first token off `text`, or gives nothing if none is left. It has no `self`: a checkpoint's
-     * vocabulary and the tokenizer's name are all that encoding has. */
+    gm_strings files; /* The training text. Read only if the tokenizer does not load its vocabulary. */
+    bool sentences;   /* Each line is an example, so the vocabulary needs `start` and `end`, and no "\n". */
+    const gm_listener *listener;
+    int64_t tokens; /* Comes back: how many the files hold, if that was found on the way. Otherwise 0. */
+} gm_vocabulary_request;
+
+/* Builds, trains or loads the tokenizer's vocabulary, in the pool. */
+gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_vocabulary_request *request,
+                             const gm_vocabulary **vocabulary, gm_error *err);
+
+/* Only `make` sees the component's fields: a checkpoint's vocabulary is all that encoding has. */
+typedef struct gm_tokenizer_methods {
+    bool any_bytes;   /* The text need not be UTF-8. */
+    bool knows_bytes; /* It has a token for every byte, and so needs none for unknown text. */
+    /* Adds the tokens to `chosen`, in order, and sets the rest of the vocabulary, whose ids arrive as -1. */
+    gm_status (*make)(gm_pool *pool, const gm_object *tokenizer, gm_vocabulary_request *request, gm_token_set *chosen,
+                      gm_vocabulary *vocabulary, gm_error *err);
+
+    /* Where tokens are stretches of the text: takes the first off `text`, or gives nothing if none is left. */
     gm_span (*split)(gm_span *text);
-    /* Adds the vocabulary's tokens to `chosen`, in order. May reorder `seen`. False when memory runs out. */
-    bool (*choose)(const void *self, gm_token *seen, size_t count, gm_token_set *chosen);
+    /* In place of `split`. The text holds no special token. */
+    gm_status (*encode)(const gm_codec *codec, gm_span text, gm_encoded *encoded, gm_error *err);
+    /* Optional: make and free the codec's `state`. `close` is called even if `open` failed. */
+    gm_status (*open)(gm_codec *codec, gm_error *err);
+    void (*close)(gm_codec *codec);
+    /* Optional, for tokens that are not simply their text: appends one to `text`. */
+    void (*spell)(gm_span token, gm_text *text);
 } gm_tokenizer_methods;
 
 /* Corpora such as WikiText spell their rare words this way already, and so share the token. */
 #define GM_UNKNOWN_WORD "<unk>"
 
-static inline gm_span gm_token_of(const gm_vocabulary *vocabulary, int64_t id) {
-    const int64_t *offsets = vocabulary->offsets;
-    return (gm_span){vocabulary->bytes + offsets[id], (size_t)(offsets[id + 1] - offsets[id])};
-}
+/* For `make`. These give false when memory runs out. */
+/* Adds a token unless the set has it, and gives its id. */
+bool gm_add_named_token(gm_token_set *set, const char *name, int64_t *id);
+/* Adds <s> and </s>, as the vocabulary's `start` and `end`. */
+bool gm_add_sentence_marks(gm_token_set *set, gm_vocabulary *vocabulary);
+/* Grows the set to `size` with tokens that no text gives. */
+bool gm_pad_tokens(gm_token_set *set, int64_t size);
+/* Adds a token unless the set has it, and lists it among the vocabulary's `special`. */
+bool gm_add_special_token(gm_pool *pool, gm_token_set *set, gm_span token, gm_vocabulary *vocabulary);
+/* Adds the vocabulary's tokens to a set. */
+bool gm_unpack_tokens(const gm_vocabulary *vocabulary, gm_token_set *set);
 
 /* Gives the vocabulary the tokens of the set, in its order. */
 gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err);
-
-/* Makes the vocabulary of a text from the tokens in it. Afterwards `seen` is good only for freeing. */
-gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_token_set *seen, gm_vocabulary *vocabulary,
-                             gm_error *err);
-
-/* A vocabulary, ready for use. */
-typedef struct {
-    const gm_vocabulary *vocabulary;
-    const gm_tokenizer_methods *methods;
-    gm_token_set tokens;
-} gm_codec;
-
-/* The caller closes it, on failure too. A zeroed one may be closed. */
-gm_status gm_codec_open(gm_codec *codec, const gm_vocabulary *vocabulary, gm_error *err);
-void gm_codec_close(gm_codec *codec);
-
-/* The text that fell outside a vocabulary. */
-typedef struct {
-    int64_t count;
-    gm_label first;
-} gm_unknowns;
-
-/* The id of one token from `split`. One outside the vocabulary is counted, and gets the unknown id. */
-int32_t gm_encode(const gm_codec *codec, gm_span token, gm_unknowns *unknowns);
-/* Appends the tokens to `text`, which they continue. */
-void gm_decode(const gm_codec *codec, const int32_t *ids, int64_t count, gm_text *text);

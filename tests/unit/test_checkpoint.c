@@ -18,7 +18,16 @@ __attribute__((visibility("default"))) const char *__lsan_default_suppressions(v
 static gm_device *device;
 static gm_error err;
 
-static const gm_vocabulary vocabulary = {"words", 3, "a\0\xFFxyz", (const int64_t[]){0, 0, 3, 6}, 2};
+static const gm_vocabulary vocabulary = {"words",
+                                         3,
+                                         "a\0\xFFxyz",
+                                         (const int64_t[]){0, 0, 3, 6},
+                                         2,
+                                         .start = -1,
+                                         .end = 1,
+                                         .special = {(int64_t[]){2, 0}, 2},
+                                         .rules = "r\0s",
+                                         .rules_size = 3};
 static const gm_data_spec spec = {
     .count = 3,
     .columns = {{"image", {GM_F32, 2, {{"height", 2}, {"width", 3}}}, .low = -0.1, .high = 1},
@@ -82,6 +91,10 @@ static void test_the_header_comes_back(void **state) {
     assert_true(columns[0].low == -0.1 && columns[0].high == 1 && !columns[0].vocabulary);
     assert_ptr_equal(columns[1].vocabulary, columns[2].vocabulary);
     assert_true(columns[2].vocabulary->count == 3 && columns[2].vocabulary->unknown == 2);
+    assert_true(columns[2].vocabulary->start == -1 && columns[2].vocabulary->end == 1);
+    assert_true(columns[2].vocabulary->special.count == 2 && columns[2].vocabulary->special.items[0] == 2);
+    assert_int_equal(columns[2].vocabulary->rules_size, 3);
+    assert_memory_equal(columns[2].vocabulary->rules, vocabulary.rules, 3);
     assert_string_equal(columns[2].vocabulary->tokenizer, "words");
     assert_memory_equal(columns[2].vocabulary->bytes, vocabulary.bytes, 6);
     assert_memory_equal(columns[2].vocabulary->offsets, vocabulary.offsets, 4 * sizeof(int64_t));

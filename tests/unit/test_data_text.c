@@ -208,10 +208,10 @@ static void a_file_that_changes_before_it_is_loaded_is_refused(void **state) {
 static void damaged_vocabularies_are_refused(void **state) {
     (void)state;
     const int64_t offsets[] = {0, 1, 2};
-    const gm_vocabulary bad[] = {{"morse", 2, "ab", offsets, 0},
-                                 {"words", 2, "aa", offsets, 0},
-                                 {"words", 2, "ab", offsets, 2},
-                                 {"bytes", 2, "ab", offsets, -1}};
+    const gm_vocabulary bad[] = {{"morse", 2, "ab", offsets, .unknown = 0},
+                                 {"words", 2, "aa", offsets, .unknown = 0},
+                                 {"words", 2, "ab", offsets, .unknown = 2},
+                                 {"bytes", 2, "ab", offsets, .unknown = -1}};
     const char *causes[] = {"tokenizer 'morse'", "a token twice", "no token for unknown", "no token for unknown"};
     for (size_t i = 0; i < GM_COUNT(bad); i++) {
         gm_error err;
