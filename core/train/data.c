@@ -41,11 +41,47 @@ gm_type gm_feature_type(const int64_t *extents, int rank) {
     return type;
 }
 
+gm_batch_shape gm_widest_shape(const gm_data_spec *spec) {
+    gm_batch_shape shape = {.rows = spec->batch_size};
+    for (int i = 0; i < spec->count; i++)
+        if (spec->columns[i].ragged) shape.lengths[i] = spec->columns[i].type.axes[0].size;
+    return shape;
+}
+
+gm_type gm_type_in_batch(const gm_data_spec *spec, int column, const gm_batch_shape *shape) {
+    gm_type type = gm_type_prepend(&spec->columns[column].type, (gm_axis){"batch", shape->rows});
+    if (shape->lengths[column]) type.axes[1].size = shape->lengths[column];
+    return type;
+}
+
+gm_status gm_read_chosen(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err) {
+    gm_methods_of(stage)->choose(stage, picks, count);
+    return gm_methods_of(stage->before)->read(stage->before, picks, count, columns, err);
+}
+
+int64_t gm_source_index(const gm_stage *stage, gm_pick pick) {
+    for (; stage; stage = stage->before)
+        if (gm_methods_of(stage)->choose) gm_methods_of(stage)->choose(stage, &pick, 1);
+    return pick.index;
+}
+
+static gm_type largest_type(const gm_data_spec *spec, int column) {
+    gm_batch_shape first = spec->shapes.count ? spec->shapes.items[0] : gm_widest_shape(spec);
+    gm_type largest = gm_type_in_batch(spec, column, &first);
+    for (size_t i = 1; i < spec->shapes.count; i++) {
+        gm_type type = gm_type_in_batch(spec, column, &spec->shapes.items[i]);
+        if (gm_bytes(&type) > gm_bytes(&largest)) largest = type;
+    }
+    return largest;
+}
+
 gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err) {
     *batch = (gm_batch){0};
+    if (!stage->options->training && !(batch->indices = GM_NEW(stage->pool, int64_t, (size_t)stage->spec.batch_size)))
+        return gm_out_of_memory(err);
     for (int i = 0; i < stage->spec.count; i++) {
         gm_array *column = &batch->columns[i];
-        column->type = gm_type_prepend(&stage->spec.columns[i].type, (gm_axis){"batch", stage->spec.batch_size});
+        column->type = largest_type(&stage->spec, i);
         int64_t size = gm_bytes(&column->type);
         column->data = gm_pool_alloc(stage->pool, 1, (size_t)size);
         if (!column->data)
@@ -95,10 +131,10 @@ void gm_check_pipeline(gm_objects pipeline, const char *field, gm_checker *check
     if (pipeline.count > 0 && check_order(pipeline, &err) != GM_OK) gm_complain(checker, field, "%s", err.text);
 }
 
-/* Sequences may be shorter than the model's; every other extent must be the same. */
-static bool type_fits(const gm_type *given, const gm_type *wanted) {
+/* Sequences may be shorter than the model's, and ragged ones longer too; every other extent must be the same. */
+static bool type_fits(const gm_type *given, const gm_type *wanted, bool ragged) {
     if (given->dtype != wanted->dtype || given->rank != wanted->rank) return false;
-    for (int i = 0; i < given->rank; i++) {
+    for (int i = ragged; i < given->rank; i++) {
         int64_t size = given->axes[i].size, most = wanted->axes[i].size;
         if (size > most || (size < most && strcmp(wanted->axes[i].name, "length") != 0)) return false;
     }
@@ -113,6 +149,12 @@ static bool same_reals(gm_reals a, gm_reals b) {
 
 static gm_status fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err) {
     const gm_preparation *a = &given->preparation, *b = &wanted->preparation;
+    const char *prefix = b->prefix ? b->prefix : "";
+    if (strcmp(a->prefix ? a->prefix : "", prefix) != 0)
+        return gm_fail(err, GM_E_SHAPE, "its %s has another prefix than the training data's, \"%s\"", given->name,
+                       prefix);
+    if (a->marks_start != b->marks_start || a->marks_end != b->marks_end)
+        return gm_fail(err, GM_E_SHAPE, "its %s has other markers than the training data's", given->name);
     if (same_reals(a->mean, b->mean) && same_reals(a->deviation, b->deviation)) return GM_OK;
     const char *fault = !a->mean.count   ? "is not normalized, but the training data's is"
                         : !b->mean.count ? "is normalized, but the training data's is not"
@@ -121,7 +163,10 @@ static gm_status fit_preparation(const gm_column *given, const gm_column *wanted
 }
 
 static gm_status fit_column(gm_column *given, const gm_column *wanted, gm_error *err) {
-    if (!type_fits(&given->type, &wanted->type))
+    if (given->ragged && !wanted->ragged)
+        return gm_fail(err, GM_E_SHAPE, "its %s has many lengths, but the model was built for %s", given->name,
+                       gm_show_type(&wanted->type).text);
+    if (!type_fits(&given->type, &wanted->type, wanted->ragged))
         return gm_fail(err, GM_E_SHAPE, "its %s is %s, but the model was built for %s", given->name,
                        gm_show_type(&given->type).text, gm_show_type(&wanted->type).text);
     if (given->classes > wanted->classes)
@@ -207,6 +252,14 @@ gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err) {
     gm_stage *last = last_stage(stream);
     GM_TRY(gm_methods_of(last)->next(last, batch, err));
     return gm_vote(stream->options.world, NULL, err);
+}
+
+gm_status gm_stream_text(const gm_stream *stream, int64_t index, const char *column, gm_text *text, gm_error *err) {
+    const gm_stage *source = stream->stages;
+    int found = gm_find_column(&source->spec, column);
+    if (!gm_methods_of(source)->text || found < 0 || stream->options.training)
+        return gm_fail(err, GM_E_CONFIG, "%s keeps no text of its %s", source->object->component->name, column);
+    return gm_methods_of(source)->text(source, index, found, text, err);
 }
 
 void gm_stream_close(gm_stream *stream) {

@@ -1,6 +1,7 @@
 /* Data as the trainer and the models see it: a description, and batches that carry their position. */
 #pragma once
 
+#include "core/base/text.h"
 #include "core/config/component.h"
 #include "core/graph/type.h"
 
@@ -31,6 +32,9 @@ typedef struct {
     int64_t uncropped[2]; /* The height and width that images were cropped from, or zeros. */
     /* Values became (value - mean) / deviation. Each list has one item, or one for each place on the last axis. */
     gm_reals mean, deviation;
+    /* A sentence got this text before it, unless it is NULL, and then the vocabulary's `start` and `end` around it. */
+    const char *prefix;
+    bool marks_start, marks_end;
 } gm_preparation;
 
 /* One categorical feature within a column of ids. The features of a column lie side by side. */
@@ -56,13 +60,31 @@ typedef struct {
     int64_t batch_size, examples; /* Of its task, where each has its own. Checkpoints do not store them. */
 } gm_column;
 
+typedef struct {
+    int64_t rows;
+    int64_t lengths[GM_MAX_COLUMNS]; /* Of the ragged columns. 0 stands for that of the column's type. */
+} gm_batch_shape;
+
+enum { GM_ANY_ROWS = -1 };
+
 /* What data tells a model, so that users never repeat it. */
 typedef struct {
     int count;
     gm_column columns[GM_MAX_COLUMNS];
     int64_t batch_size; /* The most examples in a batch. */
     int64_t examples;   /* In one pass. */
+
+    /* Checkpoints store none of these. */
+    int64_t nominal_size; /* The size that the batcher was given; 0 where each task has its own. */
+    bool counts_tokens;   /* That size is of tokens, not examples. */
+    /* With ragged columns: every batch fits into one of these. The first has the most rows, the last is the widest. */
+    GM_LIST_OF(gm_batch_shape) shapes;
+    int64_t short_rows; /* Of batches that are not full: 0 if there are none, or GM_ANY_ROWS. */
 } gm_data_spec;
+
+/* The most rows, with the longest lengths. */
+gm_batch_shape gm_widest_shape(const gm_data_spec *spec);
+gm_type gm_type_in_batch(const gm_data_spec *spec, int column, const gm_batch_shape *shape);
 
 /* The index of the named column, or -1. */
 int gm_find_column(const gm_data_spec *spec, const char *name);
@@ -84,6 +106,11 @@ typedef struct {
     int64_t at[GM_CURSOR_SIZE];
 } gm_cursor;
 
+/* What follows the last batch of training data that does not go on for ever. */
+#define GM_END_OF_DATA ((gm_cursor){{-1}})
+
+static inline bool gm_is_end(const gm_cursor *cursor) { return cursor->at[0] == -1; }
+
 typedef struct {
     int64_t size; /* Examples; 0 when the data has ended. */
     gm_array
@@ -91,6 +118,7 @@ typedef struct {
     gm_cursor next;              /* Where the following batch starts. */
     /* An evaluation takes one task at a time. The columns of the others then have one row, of zeros. */
     const char *task;
+    int64_t *indices; /* In an evaluation without tasks: of each row's example in the source, for all ranks' rows. */
 } gm_batch;
 
 /* One row of an array, without the first axis. */
@@ -98,7 +126,8 @@ gm_array gm_example_of(gm_array batch, int64_t index);
 
 typedef struct {
     uint64_t seed;
-    /* Training data goes on for ever, in full batches. Other data is one pass over every example. */
+    /* Training data goes on for ever, or up to a batch whose `next` is GM_END_OF_DATA. Other data is one pass over
+     * every example. */
     bool training;
     /* For other data: what the model was built for. It lends its vocabularies and class counts, and the data must
      * fit it. For training data it is NULL. */
@@ -124,4 +153,7 @@ gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *e
 /* The batch's memory belongs to the stream, and lasts until the next call on it. With a world it ends in a vote, so
  * that no rank goes into a step that another cannot make. */
 gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err);
+/* Appends the line that a column of the source's example number `index` was made from, without its line end or a
+ * prefix. Fails unless the source keeps its text, as parallel_text does for evaluation. */
+gm_status gm_stream_text(const gm_stream *stream, int64_t index, const char *column, gm_text *text, gm_error *err);
 void gm_stream_close(gm_stream *stream);

@@ -30,6 +30,8 @@ typedef struct gm_stage {
     gm_pool *pool;           /* The stream's. Only for `open` and `load`, which run on the caller's thread. */
     gm_data_spec spec;       /* What it gives. Starts as a copy of what it takes. */
     void *state;             /* `state_size` bytes, zeroed. */
+    /* Set by a source: it numbers its examples otherwise than it would for evaluation; a pass is no round of them. */
+    bool renumbers, is_weighted;
 } gm_stage;
 
 typedef struct {
@@ -50,9 +52,28 @@ typedef struct {
     gm_status (*next)(gm_stage *stage, gm_batch *batch, gm_error *err);
     /* Optional, for the batcher: the examples in a full batch, before any stage is open. */
     int64_t (*batch_size)(const void *self);
+
+    /* For a stage that only chooses among examples: turns its picks into those of the stage before. A source may have
+     * one too, which gives the indices that the next two take. */
+    void (*choose)(const gm_stage *stage, gm_pick *picks, int64_t count);
+    /* For a source with ragged columns, which `read` pads to the width that it is given: an example's length in each.
+     * Works once the source is open. */
+    void (*measure)(const gm_stage *stage, int64_t index, int64_t lengths[GM_MAX_COLUMNS]);
+    /* Optional, for a source: as gm_stream_text. It may run beside `read`. */
+    gm_status (*text)(const gm_stage *stage, int64_t index, int column, gm_text *text, gm_error *err);
 } gm_stage_methods;
 
 static inline const gm_stage_methods *gm_methods_of(const gm_stage *stage) { return stage->object->component->methods; }
+
+static inline const gm_stage *gm_source_of(const gm_stage *stage) {
+    while (stage->before) stage = stage->before;
+    return stage;
+}
+
+/* The `read` of a stage that only chooses. */
+gm_status gm_read_chosen(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err);
+/* Which of the source's examples a stage makes that pick from. */
+int64_t gm_source_index(const gm_stage *stage, gm_pick pick);
 
 /* Makes room for the largest batch that the stage gives. */
 gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err);

@@ -11,6 +11,21 @@
 
 #include "core/base/text.h"
 
+/* Not /tmp, which is often in memory. */
+const char *gm_temporary_folder(void) {
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/var/tmp";
+}
+
+int gm_open_temporary(const char *folder, int *file) {
+    char path[PATH_MAX];
+    if (snprintf(path, sizeof path, "%s/gimlet-data-XXXXXX", folder) >= (int)sizeof path) return ENAMETOOLONG;
+    *file = mkostemp(path, O_CLOEXEC);
+    if (*file < 0) return errno;
+    unlink(path);
+    return 0;
+}
+
 /* These two give an errno, or 0. */
 static int map_file(gm_bulk *bulk, int descriptor, size_t size, int protection) {
     void *bytes = mmap(NULL, size, protection, MAP_SHARED, descriptor, 0);
@@ -20,13 +35,10 @@ static int map_file(gm_bulk *bulk, int descriptor, size_t size, int protection) 
 }
 
 static int spill(gm_bulk *bulk, const char *folder, size_t size) {
-    char path[PATH_MAX];
-    if (snprintf(path, sizeof path, "%s/gimlet-data-XXXXXX", folder) >= (int)sizeof path) return ENAMETOOLONG;
-    int file = mkostemp(path, O_CLOEXEC);
-    if (file < 0) return errno;
-    unlink(path);
+    int file, cause = gm_open_temporary(folder, &file);
+    if (cause) return cause;
     /* The space is claimed now: a full disk under a mapping would be a SIGBUS. */
-    int cause = EINTR;
+    cause = EINTR;
     while (cause == EINTR) cause = posix_fallocate(file, 0, (off_t)size);
     if (cause == 0) cause = map_file(bulk, file, size, PROT_READ | PROT_WRITE);
     close(file);
@@ -38,9 +50,7 @@ gm_status gm_bulk_allocate(gm_bulk *bulk, size_t size, gm_error *err) {
         *bulk = (gm_bulk){malloc(GM_MAX(size, 1)), size, .mapped = false};
         return bulk->bytes ? GM_OK : gm_out_of_memory(err);
     }
-    /* Not /tmp, which is often in memory. */
-    const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder) folder = "/var/tmp";
+    const char *folder = gm_temporary_folder();
     int cause = spill(bulk, folder, size);
     if (cause == 0) return GM_OK;
     return gm_fail(err, GM_E_IO, "cannot make a temporary file of %s in '%s': %s; set TMPDIR to a folder with room",

@@ -16,7 +16,12 @@ typedef struct {
     bool mapped;
 } gm_bulk;
 
-/* Writable room: memory or, past GM_BULK_IN_MEMORY, an unlinked file in $TMPDIR (by default /var/tmp). */
+/* $TMPDIR, by default /var/tmp. */
+const char *gm_temporary_folder(void);
+/* Opens a new file there that has no name. Gives an errno, or 0. */
+int gm_open_temporary(const char *folder, int *file);
+
+/* Writable room: memory or, past GM_BULK_IN_MEMORY, a temporary file. */
 gm_status gm_bulk_allocate(gm_bulk *bulk, size_t size, gm_error *err);
 /* The first `size` bytes of an open file, read-only. */
 gm_status gm_bulk_map(gm_bulk *bulk, int descriptor, size_t size, gm_error *err);

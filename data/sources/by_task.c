@@ -63,7 +63,8 @@ typedef struct {
 typedef struct {
     task_stream tasks[GM_MAX_TASKS];
     int count, turn;
-    gm_batch idle; /* One row of zeros in each column. */
+    bool has_ended; /* Training ends with the first task that does. */
+    gm_batch idle;  /* One row of zeros in each column. */
 } by_task_state;
 
 static gm_status add_columns(gm_stage *stage, task_stream *task, gm_error *err) {
@@ -122,6 +123,8 @@ static gm_status by_task_seek(gm_stage *stage, const gm_cursor *cursor, gm_error
     by_task_state *state = stage->state;
     size_t share = GM_CURSOR_SIZE / (size_t)state->count;
     state->turn = 0;
+    state->has_ended = gm_is_end(cursor);
+    if (state->has_ended) return GM_OK;
     for (int i = 0; i < state->count; i++) {
         gm_cursor own = {{0}};
         memcpy(own.at, cursor->at + (size_t)i * share, share * sizeof *own.at);
@@ -143,19 +146,22 @@ static gm_status take_batch(by_task_state *state, int index, gm_batch *out, gm_e
     memcpy(out->next.at + (size_t)index * share, own.next.at, share * sizeof *own.next.at);
     memcpy(out->columns + task->first, own.columns, (size_t)task->count * sizeof *own.columns);
     out->size = GM_MAX(out->size, own.size);
+    state->has_ended |= gm_is_end(&own.next);
     return GM_OK;
 }
 
 /* Training takes a batch of every task. In evaluation they take turns, until all have ended. */
 static gm_status by_task_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     by_task_state *state = stage->state;
+    int turns = state->has_ended ? 0 : state->count;
     *out = state->idle;
-    for (int i = 0; i < state->count && !out->task; i++) {
+    for (int i = 0; i < turns && !out->task; i++) {
         int index = state->turn;
         state->turn = (index + 1) % state->count;
         if (!state->tasks[index].ended) GM_TRY(take_batch(state, index, out, err));
         if (!stage->options->training && out->size) out->task = state->tasks[index].name;
     }
+    if (state->has_ended) out->next = GM_END_OF_DATA;
     return GM_OK;
 }
 

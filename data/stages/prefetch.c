@@ -55,6 +55,7 @@ static gm_status fill_slot(gm_stage *stage, gm_batch *slot, gm_error *err) {
     gm_array from[GM_MAX_COLUMNS], to[GM_MAX_COLUMNS];
     gm_own_rows(stage, &batch, from);
     for (int i = 0; i < stage->spec.count; i++) batch.columns[i].data = slot->columns[i].data;
+    if (batch.indices) batch.indices = memcpy(slot->indices, batch.indices, (size_t)batch.size * sizeof *batch.indices);
     *slot = batch;
     gm_own_rows(stage, slot, to);
     for (int i = 0; i < stage->spec.count; i++) memcpy(to[i].data, from[i].data, (size_t)gm_bytes(&from[i].type));

@@ -39,6 +39,11 @@ static gm_status find_range(gm_stage *stage, gm_error *err) {
             return gm_fail(
                 err, GM_E_CONFIG,
                 "after shuffle it would take other examples in each pass; put it before, with scatter = true");
+    if (gm_source_of(stage)->renumbers && (self->from > 0 || self->to < 1))
+        return gm_fail(err, GM_E_CONFIG,
+                       "%s drops or mixes examples for training alone, so this share would overlap the one that is "
+                       "held out; put those in files of their own",
+                       gm_source_of(stage)->object->component->name);
     int64_t all = stage->spec.examples, first = llround(self->from * (double)all);
     int64_t count = llround(self->to * (double)all) - first;
     if (count < 1)
@@ -52,7 +57,7 @@ static gm_status subset_open(gm_stage *stage, gm_error *err) {
     return gm_blame(stage->object, NULL, find_range(stage, err), err);
 }
 
-static gm_status subset_read(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err) {
+static void subset_choose(const gm_stage *stage, gm_pick *picks, int64_t count) {
     const subset *self = stage->object->self;
     uint64_t all = (uint64_t)stage->before->spec.examples;
     gm_key key = gm_key_named(0, "subset");
@@ -60,7 +65,6 @@ static gm_status subset_read(gm_stage *stage, gm_pick *picks, int64_t count, con
         pick->index += ((const subset_state *)stage->state)->first;
         if (self->scatter) pick->index = (int64_t)gm_permute(key, (uint64_t)pick->index, all);
     }
-    return gm_methods_of(stage->before)->read(stage->before, picks, count, columns, err);
 }
 
 const gm_component gm_subset = {
@@ -71,5 +75,5 @@ const gm_component gm_subset = {
     .fields = subset_fields,
     .check = subset_check,
     .methods =
-        &(const gm_stage_methods){GM_STAGE_EXAMPLES, sizeof(subset_state), .open = subset_open, .read = subset_read},
+        &(const gm_stage_methods){GM_STAGE_EXAMPLES, sizeof(subset_state), .open = subset_open, .read = gm_read_chosen, .choose = subset_choose},
 };

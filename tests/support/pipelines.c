@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include "core/base/pool.h"
+#include "core/config/file_list.h"
 #include "data/components.h"
 
 static gm_pool pool;
@@ -19,10 +20,24 @@ static gm_object *new_object(const char *name) {
     for (const gm_field *field = (*found)->fields; field && field->name; field++) {
         void *member = (char *)object->self + field->offset;
         if (field->type == GM_FIELD_INT && !field->list) *(int64_t *)member = field->def.i;
-        if (field->type == GM_FIELD_REAL) *(double *)member = field->def.r;
-        if (field->type == GM_FIELD_SLOT) *(gm_object **)member = new_object(field->def.s);
+        if (field->type == GM_FIELD_REAL && !field->list) *(double *)member = field->def.r;
+        if (field->type == GM_FIELD_STRING && !field->list && !field->optional)
+            *(const char **)member = field->def.s ? field->def.s : "";
+        if (field->type == GM_FIELD_SLOT && field->def.s) *(gm_object **)member = new_object(field->def.s);
     }
     return object;
+}
+
+static void set_list(const gm_field *field, void *member, char *value) {
+    gm_ints ints = {GM_NEW(&pool, int64_t, strlen(value)), 0};
+    gm_reals reals = {GM_NEW(&pool, double, strlen(value)), 0};
+    while (value) {
+        const char *item = strsep(&value, ",");
+        ints.items[ints.count++] = strtoll(item, NULL, 10);
+        reals.items[reals.count++] = strtod(item, NULL);
+    }
+    if (field->type == GM_FIELD_INT) *(gm_ints *)member = ints;
+    if (field->type == GM_FIELD_REAL) *(gm_reals *)member = reals;
 }
 
 /* Gives the object that the next field belongs to. */
@@ -32,14 +47,19 @@ static gm_object *set_field(gm_object *object, const char *name, char *value) {
     const gm_field *field = &object->component->fields[index];
     void *member = (char *)object->self + field->offset;
     if (field->type == GM_FIELD_SLOT) return *(gm_object **)member = new_object(value);
-    if (field->type == GM_FIELD_FILE) *(const char **)member = scratch_path(value);
-    if (field->type == GM_FIELD_REAL) *(double *)member = strtod(value, NULL);
-    if (field->type == GM_FIELD_INT && !field->list) *(int64_t *)member = strtoll(value, NULL, 10);
     if (field->list) {
-        gm_ints *list = member;
-        list->items = GM_NEW(&pool, int64_t, strlen(value));
-        while (value) list->items[list->count++] = strtoll(strsep(&value, ","), NULL, 10);
+        set_list(field, member, value);
+        return object;
     }
+    if (field->type == GM_FIELD_FILE)
+        *(const char **)member =
+            field->file_list ? gm_absolute_file_list(&pool, scratch_path(""), value) : scratch_path(value);
+    if (field->type == GM_FIELD_STRING) *(const char **)member = value;
+    if (field->type == GM_FIELD_BOOL) *(bool *)member = strcmp(value, "true") == 0;
+    if (field->type == GM_FIELD_REAL) *(double *)member = strtod(value, NULL);
+    if (field->type == GM_FIELD_INT) *(int64_t *)member = strtoll(value, NULL, 10);
+    for (int i = 0; field->choices && field->choices[i]; i++)
+        if (strcmp(field->choices[i], value) == 0) *(int *)member = i;
     return object;
 }
 
