@@ -4,6 +4,7 @@
 
 #include <cuda_runtime.h>
 
+#include <array>
 #include <cstring>
 #include <functional>
 #include <type_traits>
@@ -26,6 +27,8 @@ namespace emulator {
 void launch(const char *name, unsigned blocks, unsigned threads, cudaStream_t stream, std::function<void()> body);
 void barrier(int line);
 float shuffle(unsigned mask, float value, unsigned from_lane);
+/* As core/backends/cuda/tensor_cores.cuh describes it. */
+void multiply_tiles(std::array<float *, 4> sums, std::array<float, 6> factors);
 /* Dies if any word of a kernel's argument points into the host's memory. */
 void check_argument(const char *kernel, const void *bytes, size_t size);
 

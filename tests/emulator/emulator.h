@@ -1,11 +1,11 @@
 /* A GPU for tests, on which the real .cu files run. It is meant to make faults show, not to be quick:
  *   memory.cpp   device memory starts as NaNs, has guards, and faults when the host touches it
  *   streams.cpp  nothing runs until something waits for it, so a missing wait gives stale data
- *   threads.cpp  a block's threads are fibers, which run in a chosen order
+ *   threads.cpp  a block's threads are fibers, which run in a chosen order; a warp's product on tensor cores
  *   blas.cpp     cuBLAS's matrix product, which rounds its factors whenever TF32 is allowed
  *   nccl.cpp     NCCL among processes, which meet through mail.cpp; while its work is unfinished, a call that may block
  *                is a fault, as a lost rank would hang it
- * It does not model tensor cores, the GPU's rounding, races between blocks, or speed. One host thread only.
+ * It does not model the GPU's rounding of sums, races between blocks, or speed. One host thread only.
  *
  * Settings, from the environment:
  *   EMULATOR_ORDER    0: threads and blocks run first to last; 1: last to first; above: shuffled with that seed

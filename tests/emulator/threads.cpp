@@ -165,6 +165,28 @@ float emulator::shuffle(unsigned mask, float value, unsigned from_lane) {
     return fibers[threadIdx.x].received;
 }
 
+void emulator::multiply_tiles(std::array<float *, 4> sums, std::array<float, 6> factors) {
+    /* Two in turn, as a lane may offer its next factors while others still read these. */
+    static std::array<float, 6> offered[2][1024];
+    static bool turns[1024];
+    for (float &factor : factors) {
+        uint32_t bits;
+        memcpy(&bits, &factor, sizeof bits);
+        bits &= ~0x1FFFU;
+        memcpy(&factor, &bits, sizeof bits);
+    }
+    unsigned me = threadIdx.x, lane = me % WARP;
+    auto *warp = offered[turns[me] ^= true] + (me - lane);
+    warp[lane] = factors;
+    shuffle(~0U, 0, 0);
+    for (unsigned i = 0; i < 4; i++) {
+        const auto *row = warp + lane / 4 * 4, *column = warp + (lane % 4 * 2 + i % 2) * 4;
+        float sum = 0;
+        for (unsigned t = 0; t < 4; t++) sum += row[t][i / 2] * column[t][4] + row[t][2 + i / 2] * column[t][5];
+        *sums[i] += sum;
+    }
+}
+
 void emulator::run_grid(unsigned blocks, unsigned threads, const std::function<void()> &body) {
     order_setting = setting("EMULATOR_ORDER", 0);
     gridDim = blocks;

@@ -27,5 +27,10 @@ OP_TEST(test_attention) {
           .option = CAUSAL | DROPPED);
     CHECK(attention, INPUTS(SEQUENCES(1, 6, 3 * 150), SEQUENCES(1, 6, 3 * 150), SEQUENCES(1, 6, 3 * 150)),
           .option = CAUSAL);
+    gm_type several_tiles = SEQUENCES(1, 133, 3 * 24);
+    CHECK(attention, INPUTS(several_tiles, several_tiles, several_tiles), .option = CAUSAL | DROPPED);
+    CHECK(attention, INPUTS(several_tiles, several_tiles, several_tiles), .option = CAUSAL,
+          .precision = GM_PRECISION_TF32);
+    CHECK(attention, INPUTS(SEQUENCES(1, 70, 3 * 8), SEQUENCES(1, 97, 8), SEQUENCES(1, 97, 8)));
     CHECK(cached_attention, INPUTS(SEQUENCES(2, 3, 12), GM_SCALAR(GM_I32)), .ids = 47, .no_gradient = true);
 }

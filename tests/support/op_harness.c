@@ -76,7 +76,7 @@ static void check_agreement(trial *t, engine_setup setup) {
     gm_engine apart = open_engine(setup);
     packed.precision = apart.precision = t->c->precision;
     gm_results results = run_job(&apart, t->whole);
-    check_close(t, results, t->expected, 1e-5);
+    check_close(t, results, t->expected, setup.cuda && t->c->precision == GM_PRECISION_TF32 ? 2e-3 : 1e-5);
     check_close(t, run_job(&packed, t->whole), results, 0);
     close_engine(&apart);
     close_engine(&packed);

@@ -116,7 +116,10 @@ static void trace_layers(const void *context, gm_graph *g, const gm_val *in) {
     gm_pass_of(g)->clock = in[4];
     gm_val x = gm_normalize(g, in[0], in[3], in[3], (gm_norm_attrs){1e-5F, true});
     x = gm_add(g, in[0], gm_dropout(g, gm_activate(g, gm_dense(g, x, in[2], in[3]), GM_GELU), 0.25));
+    gm_precision precision = gm_pass_of(g)->precision;
+    gm_pass_of(g)->precision = GM_PRECISION_FP32; /* The CPU never rounds in attention. */
     gm_val y = gm_attend(g, x, x, x, (gm_attention_options){.heads = 2, .causal = true, .dropout = 0.25});
+    gm_pass_of(g)->precision = precision;
     y = gm_dropout(g, gm_activate(g, gm_add(g, x, gm_multiply(g, y, gm_fill(g, gm_type_of(g, y), 2))), GM_TANH), 0.25);
     gm_val loss = gm_cross_entropy(g, y, in[1]).loss, cache = gm_declare(g, "cache", gm_type_of(g, y), GM_ZEROS);
     gm_output(g, "the loss", loss);

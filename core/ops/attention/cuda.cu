@@ -16,9 +16,13 @@ typedef struct {
     float *means; /* dy . y, for each query of each head. */
 } problem;
 
+/* Scores are kept in units of log 2, as a GPU has an instruction for exp2. */
+#define LOG2_E 1.44269504F
+
 /* A block's head, first row and chunk of the depth. */
 typedef struct {
-    int64_t head, first, chunk;
+    int64_t head;
+    int first, chunk, chunks;
 } work;
 
 static int64_t count_blocks(int64_t heads, int64_t rows, int64_t depth) {
@@ -26,9 +30,12 @@ static int64_t count_blocks(int64_t heads, int64_t rows, int64_t depth) {
 }
 
 GM_DEVICE work find_work(int64_t rows, int64_t depth) {
-    int64_t chunks = GM_CEIL_DIV(depth, CHUNK), row_tiles = GM_CEIL_DIV(rows, ROWS), tile = blockIdx.x / chunks;
-    return {tile / row_tiles, tile % row_tiles * ROWS, blockIdx.x % chunks * CHUNK};
+    int64_t chunks = GM_CEIL_DIV(depth, CHUNK), row_tiles = GM_CEIL_DIV(rows, ROWS), place = blockIdx.x / chunks;
+    return {place / row_tiles, (int)(place % row_tiles * ROWS), (int)(blockIdx.x % chunks * CHUNK), (int)chunks};
 }
+
+/* Scores need every chunk. The block's own comes last, and so stays in the tiles for the second product. */
+GM_DEVICE int chunk_in_turn(work w, int turn) { return (w.chunk + (turn + 1) * CHUNK) % (w.chunks * CHUNK); }
 
 GM_DEVICE int64_t query_at(const problem &p, int64_t head, int64_t first) {
     return gm_query_offset(p.n, head) + first * p.n.query_width;
@@ -37,55 +44,86 @@ GM_DEVICE int64_t key_at(const problem &p, int64_t head, int64_t first) {
     return gm_key_offset(p.n, head) + first * p.n.key_width;
 }
 
-GM_DEVICE vectors of_queries(const problem &p, const float *tensor, int64_t head, int64_t first) {
-    return {tensor + query_at(p, head, first), p.n.queries - first, p.n.depth, p.n.query_width};
+GM_DEVICE vectors of_queries(const problem &p, const float *tensor, int64_t head) {
+    return {tensor + query_at(p, head, 0), p.n.query_width, (int)p.n.queries, (int)p.n.depth};
 }
 
-GM_DEVICE vectors of_keys(const problem &p, const float *tensor, int64_t head, int64_t first) {
-    return {tensor + key_at(p, head, first), p.n.keys - first, p.n.depth, p.n.key_width};
+GM_DEVICE vectors of_keys(const problem &p, const float *tensor, int64_t head) {
+    return {tensor + key_at(p, head, 0), p.n.key_width, (int)p.n.keys, (int)p.n.depth};
 }
 
-GM_DEVICE int64_t keys_before_queries(const problem &p) { return p.position ? GM_MAX(*p.position, 0) : 0; }
+GM_DEVICE vectors from(vectors v, int first) {
+    return {v.first + first * v.stride, v.stride, v.count - first, v.depth};
+}
 
-GM_DEVICE int64_t keys_seen_by(const problem &p, int64_t query) {
-    return p.attrs.causal ? GM_MIN(p.n.keys, keys_before_queries(p) + query + 1) : p.n.keys;
+/* A query sees the keys up to this far past its own number. */
+GM_DEVICE int reach_of(const problem &p) {
+    return p.attrs.causal ? p.position ? GM_MAX(*p.position, 0) : 0 : (int)p.n.keys;
+}
+
+GM_DEVICE int keys_seen_by(const problem &p, int reach, int query) {
+    return (int)GM_MIN(p.n.keys, (int64_t)reach + query + 1);
 }
 
 GM_DEVICE gm_key dropout_key(const problem &p, int64_t head) {
     return p.clock ? gm_dropout_row_key(&p.attrs.dropout, p.clock, p.n.heads, head) : 0;
 }
 
-GM_DEVICE float dropout_factor(const problem &p, gm_key head_key, int64_t query, int64_t key) {
-    return p.clock ? gm_dropout_factor(p.attrs.dropout, head_key, (uint32_t)(key * p.n.queries + query)) : 1;
+GM_DEVICE float dropout_factor(const problem &p, gm_key head_key, int query, int key) {
+    return gm_dropout_factor(p.attrs.dropout, head_key, (uint32_t)key * (uint32_t)p.n.queries + (uint32_t)query);
 }
 
-static __global__ __launch_bounds__(THREADS, 3) void attend(problem p) {
-    __shared__ tiles t;
-    work w = find_work(p.n.queries, p.n.depth);
-    vectors queries = of_queries(p, p.query, w.head, w.first);
-    gm_key head_key = dropout_key(p, w.head);
-    float tops[OWN], totals[OWN] = {}, weights[OWN];
-    gm_quad sums[OWN] = {};
-    EACH_OWN(r) tops[r] = -INFINITY;
-    for (int64_t first = 0; first < keys_seen_by(p, w.first + ROWS - 1); first += COLUMNS) {
-        multiply_pairs(&t, queries, of_keys(p, p.key, w.head, first), weights);
-        EACH_OWN(r) {
-            int64_t query = w.first + own_row(r), key = first + lane();
-            float score = key < keys_seen_by(p, query) ? weights[r] * p.scale : -INFINITY;
-            float top = fmaxf(tops[r], gm_reduce_warp(GM_LARGEST, score)), shrink = gm_exp(tops[r] - top);
-            weights[r] = gm_exp(score - top);
-            totals[r] = totals[r] * shrink + weights[r];
-            weights[r] *= dropout_factor(p, head_key, query, key);
-            GM_EACH(i) sums[r].at[i] *= shrink;
-            tops[r] = top;
-        }
-        add_columns(&t, weights, of_keys(p, p.value, w.head, first), w.chunk, sums);
+/* The softmax so far of one row. Each member of a team has its own part of the total. */
+typedef struct {
+    float top, total;
+} softmax;
+
+/* Turns a row's products into weights, and shrinks its sums to the new top. It sees the first `seen` columns. */
+GM_DEVICE void take_in(softmax *s, float weights[OWN_COLUMNS], gm_quad sums[2][2], int seen, float scale) {
+    float top = s->top;
+    EACH(c, OWN_COLUMNS) {
+        weights[c] = own_column(c) < seen ? weights[c] * scale : -INFINITY;
+        top = fmaxf(top, weights[c]);
     }
-    EACH_OWN(r) {
-        float total = gm_reduce_warp(GM_SUM, totals[r]);
-        GM_EACH(i) sums[r].at[i] /= total;
-        if (p.log_sums && w.chunk == 0 && lane() == 0 && own_row(r) < queries.count)
-            p.log_sums[w.head * p.n.queries + w.first + own_row(r)] = tops[r] + logf(total);
+    top = reduce_team(GM_LARGEST, top);
+    float shrink = exp2f(s->top - top);
+    *s = {top, s->total * shrink};
+    EACH(c, OWN_COLUMNS) s->total += weights[c] = exp2f(weights[c] - top);
+    EACH(side, 2) EACH(q, 2) GM_EACH(i) sums[side][q].at[i] *= shrink;
+}
+
+template <bool exact> static __global__ __launch_bounds__(THREADS, 3) void attend(problem p) {
+    __shared__ tile tiles[2];
+    work w = find_work(p.n.queries, p.n.depth);
+    vectors queries = from(of_queries(p, p.query, w.head), w.first);
+    vectors keys = of_keys(p, p.key, w.head), values = of_keys(p, p.value, w.head);
+    gm_key head_key = dropout_key(p, w.head);
+    int reach = reach_of(p), end = keys_seen_by(p, reach, w.first + ROWS - 1);
+    int warp_end = warp_row() < queries.count ? keys_seen_by(p, reach, w.first + warp_row() + WARP_ROWS - 1) : 0;
+    softmax rows[2] = {{-INFINITY, 0}, {-INFINITY, 0}};
+    row_chunks own = {}, sums = {};
+    for (int first = 0; first < end; first += COLUMNS) {
+        pairs weights = {};
+        for (int turn = 0; turn < w.chunks; turn++) {
+            int chunk = chunk_in_turn(w, turn);
+            if (first == 0 || w.chunks > 1) load_rows<exact>(&own, queries, chunk);
+            stage<exact>(tiles, from(keys, first), from(values, first), chunk);
+            if (first < warp_end) multiply_pairs<exact>(&weights, own, tiles[0], keys.depth - chunk);
+        }
+        if (first >= warp_end) continue;
+        EACH(r, 2) {
+            int query = w.first + own_row(r);
+            take_in(&rows[r], weights.at[r], sums.at[r], keys_seen_by(p, reach, query) - first, p.scale * LOG2_E);
+            if (p.clock)
+                EACH(c, OWN_COLUMNS) weights.at[r][c] *= dropout_factor(p, head_key, query, first + own_column(c));
+        }
+        add_columns<exact>(&sums, weights, tiles[1], keys.depth - w.chunk);
+    }
+    EACH(r, 2) {
+        float total = reduce_team(GM_SUM, rows[r].total);
+        EACH(side, 2) EACH(q, 2) GM_EACH(i) sums.at[r][side][q].at[i] *= 1 / total;
+        if (p.log_sums && w.chunk == 0 && member() == 0 && own_row(r) < queries.count)
+            p.log_sums[w.head * p.n.queries + w.first + own_row(r)] = rows[r].top / LOG2_E + logf(total);
     }
     store_rows(p.y + query_at(p, w.head, w.first), queries, w.chunk, sums);
 }
@@ -96,59 +134,105 @@ static __global__ void find_means(problem p) {
     if (index >= p.n.examples * p.n.heads * p.n.queries) return;
     int64_t at = query_at(p, index / p.n.queries, index % p.n.queries);
     float sum = 0;
-    for (int64_t d = lane(); d < p.n.depth; d += GM_WARP) sum += p.dy[at + d] * p.y[at + d];
+    for (int64_t d = threadIdx.x % GM_WARP; d < p.n.depth; d += GM_WARP) sum += p.dy[at + d] * p.y[at + d];
     sum = gm_reduce_warp(GM_SUM, sum);
-    if (lane() == 0) p.means[index] = sum;
+    if (threadIdx.x % GM_WARP == 0) p.means[index] = sum;
+}
+
+/* What the backward pass needs of one query. One past the end sees no key. */
+typedef struct {
+    float log_sum, mean;
+    int keys_seen;
+} query_facts;
+
+GM_DEVICE query_facts facts_of(const problem &p, int64_t head, int reach, int query) {
+    if (query >= p.n.queries) return {0, 0, 0};
+    int64_t index = head * p.n.queries + query;
+    return {p.log_sums[index] * LOG2_E, p.means[index], keys_seen_by(p, reach, query)};
 }
 
 /* In: a pair's query . key and dy . value. Out: its probability after dropout, and the gradient of query . key. */
-GM_DEVICE void differentiate(const problem &p, int64_t head, gm_key head_key, int64_t query, int64_t key, float *weight,
+GM_DEVICE void differentiate(const problem &p, query_facts facts, gm_key head_key, int query, int key, float *weight,
                              float *dweight) {
-    if (query >= p.n.queries || key >= keys_seen_by(p, query)) {
-        *weight = *dweight = 0;
-        return;
-    }
-    int64_t index = head * p.n.queries + query;
-    float probability = gm_exp(*weight * p.scale - p.log_sums[index]), kept = dropout_factor(p, head_key, query, key);
-    *weight = probability * kept;
-    *dweight = probability * (*dweight * kept - p.means[index]) * p.scale;
+    bool is_seen = key < facts.keys_seen;
+    float probability = exp2f(*weight * (p.scale * LOG2_E) - facts.log_sum);
+    float kept = p.clock ? dropout_factor(p, head_key, query, key) : 1;
+    *weight = is_seen ? probability * kept : 0;
+    *dweight = is_seen ? probability * (*dweight * kept - facts.mean) * p.scale : 0;
 }
 
-static __global__ __launch_bounds__(THREADS, 3) void attend_back_to_queries(problem p, float *dquery) {
-    __shared__ tiles t;
+/* Both backward kernels hold two kinds of rows, and multiply each with its own kind of column. */
+typedef struct {
+    vectors rows[2];
+    row_chunks held[2];
+    bool is_loaded;
+} two_products;
+
+template <bool exact>
+GM_DEVICE void multiply_both(two_products *two, work w, tile tiles[2], vectors a, vectors b, bool is_needed,
+                             pairs products[2]) {
+    for (int turn = 0; turn < w.chunks; turn++) {
+        int chunk = chunk_in_turn(w, turn);
+        if (!two->is_loaded) EACH(t, 2) load_rows<exact>(&two->held[t], two->rows[t], chunk);
+        stage<exact>(tiles, a, b, chunk);
+        if (is_needed) EACH(t, 2) multiply_pairs<exact>(&products[t], two->held[t], tiles[t], a.depth - chunk);
+    }
+    two->is_loaded = w.chunks == 1;
+}
+
+template <bool exact>
+static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_queries(problem p, float *dquery) {
+    __shared__ tile tiles[2];
     work w = find_work(p.n.queries, p.n.depth);
-    vectors queries = of_queries(p, p.query, w.head, w.first);
+    vectors queries = from(of_queries(p, p.query, w.head), w.first);
+    vectors keys = of_keys(p, p.key, w.head), values = of_keys(p, p.value, w.head);
+    two_products two = {{queries, from(of_queries(p, p.dy, w.head), w.first)}, {}, false};
     gm_key head_key = dropout_key(p, w.head);
-    gm_quad sums[OWN] = {};
-    for (int64_t first = 0; first < keys_seen_by(p, w.first + ROWS - 1); first += COLUMNS) {
-        float weights[OWN], dweights[OWN];
-        vectors keys = of_keys(p, p.key, w.head, first);
-        multiply_pairs(&t, queries, keys, weights);
-        multiply_pairs(&t, of_queries(p, p.dy, w.head, w.first), of_keys(p, p.value, w.head, first), dweights);
-        EACH_OWN(r) differentiate(p, w.head, head_key, w.first + own_row(r), first + lane(), &weights[r], &dweights[r]);
-        add_columns(&t, dweights, keys, w.chunk, sums);
+    int reach = reach_of(p), end = keys_seen_by(p, reach, w.first + ROWS - 1);
+    int warp_end = warp_row() < queries.count ? keys_seen_by(p, reach, w.first + warp_row() + WARP_ROWS - 1) : 0;
+    query_facts facts[2];
+    EACH(r, 2) facts[r] = facts_of(p, w.head, reach, w.first + own_row(r));
+    row_chunks sums = {};
+    for (int first = 0; first < end; first += COLUMNS) {
+        pairs products[2] = {};
+        multiply_both<exact>(&two, w, tiles, from(keys, first), from(values, first), first < warp_end, products);
+        if (first >= warp_end) continue;
+        EACH(r, 2) EACH(c, OWN_COLUMNS) {
+            differentiate(p, facts[r], head_key, w.first + own_row(r), first + own_column(c), &products[0].at[r][c],
+                          &products[1].at[r][c]);
+        }
+        add_columns<exact>(&sums, products[1], tiles[0], keys.depth - w.chunk);
     }
     store_rows(dquery + query_at(p, w.head, w.first), queries, w.chunk, sums);
 }
 
-static __global__ __launch_bounds__(THREADS, 3) void attend_back_to_keys(problem p, float *dkey, float *dvalue) {
-    __shared__ tiles t;
+template <bool exact>
+static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_keys(problem p, float *dkey, float *dvalue) {
+    __shared__ tile tiles[2];
     work w = find_work(p.n.keys, p.n.depth);
     w.head *= p.n.group; /* The first of the query's heads that share these keys. */
-    vectors keys = of_keys(p, p.key, w.head, w.first), values = of_keys(p, p.value, w.head, w.first);
-    int64_t first_seeing = p.attrs.causal ? GM_MAX(w.first - keys_before_queries(p), (int64_t)0) : 0;
-    gm_quad key_sums[OWN] = {}, value_sums[OWN] = {};
+    vectors keys = from(of_keys(p, p.key, w.head), w.first);
+    two_products two = {{keys, from(of_keys(p, p.value, w.head), w.first)}, {}, false};
+    int reach = reach_of(p);
+    row_chunks key_sums = {}, value_sums = {};
     for (int64_t head = w.head; head < w.head + p.n.group; head++) {
         gm_key head_key = dropout_key(p, head);
-        for (int64_t first = first_seeing; first < p.n.queries; first += COLUMNS) {
-            float weights[OWN], dweights[OWN];
-            vectors queries = of_queries(p, p.query, head, first), dy = of_queries(p, p.dy, head, first);
-            multiply_pairs(&t, keys, queries, weights);
-            multiply_pairs(&t, values, dy, dweights);
-            EACH_OWN(r)
-            differentiate(p, head, head_key, first + lane(), w.first + own_row(r), &weights[r], &dweights[r]);
-            add_columns(&t, dweights, queries, w.chunk, key_sums);
-            add_columns(&t, weights, dy, w.chunk, value_sums);
+        vectors queries = of_queries(p, p.query, head), dy = of_queries(p, p.dy, head);
+        for (int first = GM_MAX(w.first - reach, 0); first < queries.count; first += COLUMNS) {
+            pairs products[2] = {};
+            bool is_needed = w.first + warp_row() < keys_seen_by(p, reach, first + COLUMNS - 1);
+            multiply_both<exact>(&two, w, tiles, from(queries, first), from(dy, first), is_needed, products);
+            if (!is_needed) continue;
+            EACH(c, OWN_COLUMNS) {
+                int query = first + own_column(c);
+                query_facts facts = facts_of(p, head, reach, query);
+                EACH(r, 2) {
+                    differentiate(p, facts, head_key, query, w.first + own_row(r), &products[0].at[r][c],
+                                  &products[1].at[r][c]);
+                }
+            }
+            add_columns<exact>(&key_sums, products[1], tiles[0], keys.depth - w.chunk);
+            add_columns<exact>(&value_sums, products[0], tiles[1], keys.depth - w.chunk);
         }
     }
     store_rows(dkey + key_at(p, w.head, w.first), keys, w.chunk, key_sums);
@@ -174,7 +258,8 @@ static problem problem_of(const gm_call *call, gm_operand y, gm_operand log_sums
 
 static void launch_attention(gm_queue *queue, const gm_call *call) {
     problem p = problem_of(call, call->out[0], call->out[1]);
-    GM_LAUNCH(queue, attend, count_blocks(p.n.examples * p.n.heads, p.n.queries, p.n.depth), THREADS, p);
+    auto *kernel = p.attrs.tf32 ? attend<false> : attend<true>;
+    GM_LAUNCH(queue, kernel, count_blocks(p.n.examples * p.n.heads, p.n.queries, p.n.depth), THREADS, p);
 }
 
 GM_CUDA_OP(attention, launch_attention, NULL);
@@ -184,9 +269,11 @@ static void launch_attention_back(gm_queue *queue, const gm_call *call) {
     problem p = problem_of(call, call->in[GM_ATTENTION_Y], call->in[GM_ATTENTION_LOG_SUMS]);
     int64_t heads = p.n.examples * p.n.heads;
     GM_LAUNCH(queue, find_means, GM_CEIL_DIV(heads * p.n.queries, GM_THREADS / GM_WARP), GM_THREADS, p);
-    GM_LAUNCH(queue, attend_back_to_queries, count_blocks(heads, p.n.queries, p.n.depth), THREADS, p,
+    auto *to_queries = p.attrs.tf32 ? attend_back_to_queries<false> : attend_back_to_queries<true>;
+    auto *to_keys = p.attrs.tf32 ? attend_back_to_keys<false> : attend_back_to_keys<true>;
+    GM_LAUNCH(queue, to_queries, count_blocks(heads, p.n.queries, p.n.depth), THREADS, p,
               gm_floats(out[GM_ATTENTION_QUERY]));
-    GM_LAUNCH(queue, attend_back_to_keys, count_blocks(heads / p.n.group, p.n.keys, p.n.depth), THREADS, p,
+    GM_LAUNCH(queue, to_keys, count_blocks(heads / p.n.group, p.n.keys, p.n.depth), THREADS, p,
               gm_floats(out[GM_ATTENTION_KEY]), gm_floats(out[GM_ATTENTION_VALUE]));
 }
 

@@ -5,7 +5,9 @@
 #include "core/ops/gradient.h"
 
 static gm_status expect_sequences(gm_operand operand, const char *role, gm_error *err) {
-    if (operand.type->dtype == GM_F32 && operand.type->rank == 3 && operand.type->axes[1].size <= INT32_MAX)
+    const int64_t most = 1 << 30; /* Kernels count along a sequence, and within a head, in int. */
+    const gm_type *type = operand.type;
+    if (type->dtype == GM_F32 && type->rank == 3 && type->axes[1].size <= most && type->axes[2].size <= most)
         return GM_OK;
     return gm_fail(err, GM_E_SHAPE, "%s is %s, but should be f32[batch, length, width]", role,
                    gm_show_type(operand.type).text);
@@ -98,7 +100,8 @@ const gm_op gm_op_attention = {.name = "attention",
                                GM_KERNELS(attention)};
 
 gm_val gm_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, gm_attention_options options) {
-    gm_attention_attrs attrs = {.heads = options.heads, .causal = options.causal};
+    gm_attention_attrs attrs = {
+        .heads = options.heads, .causal = options.causal, .tf32 = gm_pass_of(g)->precision != GM_PRECISION_FP32};
     gm_val clock = gm_prepare_dropout(g, options.dropout, &attrs.dropout);
     return gm_emit(g, &gm_op_attention, GM_IN(query, key, value, options.position, clock), &attrs).out[0];
 }

@@ -19,6 +19,7 @@ void gm_cache_write(gm_graph *g, gm_val cache, gm_val x, gm_val position);
 typedef struct {
     int64_t heads;
     bool causal;
+    bool tf32;                /* A GPU may round the factors of its products to 11 bits. */
     gm_dropout_attrs dropout; /* Applies when the clock is present. */
 } gm_attention_attrs;
 
