@@ -4,7 +4,7 @@
 #include "core/graph/graph.h"
 #include "core/graph/layout.h"
 
-enum { GM_MAX_INPUTS = 8, GM_MAX_OUTPUTS = 4 };
+enum { GM_MAX_INPUTS = 10, GM_MAX_OUTPUTS = 4 };
 
 typedef struct gm_op gm_op;
 typedef struct gm_tape gm_tape;

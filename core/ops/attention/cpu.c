@@ -6,7 +6,7 @@
 #include "core/ops/attention/op.h"
 #include "core/ops/scalar.h"
 
-enum { BLOCK = GM_BLOCK_VECTORS * GM_LANES };
+enum { BLOCK = GM_BLOCK_VECTORS * GM_LANES, FEW_QUERIES = 4 };
 _Static_assert((int)BLOCK <= (int)GM_MOST_QUERIES, "the scratch memory must hold a block");
 
 /* One head of one example, and the block of its queries that is being worked on. */
@@ -15,13 +15,13 @@ typedef struct {
     const gm_attention_attrs *attrs;
     gm_attention_sizes n;
     int64_t position;
-    float scale;
-    float *scores, *dscores, *packed; /* Scratch. */
+    float *scores, *dscores, *packed, *diagonals; /* Scratch. */
 
-    int64_t index;            /* Of the head, among all examples' heads. */
-    int64_t query_at, key_at; /* Offsets of the block's first query and of the head's first key. */
-    int64_t first, count;     /* The block's queries. */
-    int64_t seen;             /* The keys that any of them sees. */
+    int64_t index;              /* Of the head, among all examples' heads. */
+    int64_t query_at, key_at;   /* Offsets of the block's first query and of the head's first key. */
+    int64_t first, count;       /* The block's queries. */
+    int64_t seen;               /* The keys that any of them sees. */
+    const float *mask, *biases; /* The example's and the head's, or NULL. */
 } block;
 
 static block start_share(const gm_call *call, gm_share share) {
@@ -30,10 +30,10 @@ static block start_share(const gm_call *call, gm_share share) {
                .attrs = call->attrs,
                .n = gm_attention_sizes_of(call),
                .position = position ? GM_MAX(*position, 0) : 0};
-    b.scale = 1 / sqrtf((float)b.n.depth);
     b.scores = (float *)call->scratch + share.index * gm_attention_scratch_size(b.n);
     b.dscores = b.scores + b.n.keys * BLOCK;
     b.packed = b.dscores + b.n.keys * BLOCK;
+    b.diagonals = b.packed + b.n.depth * BLOCK;
     return b;
 }
 
@@ -42,6 +42,9 @@ static void move_to(block *b, int64_t index, int64_t first) {
     b->first = first;
     b->count = GM_MIN(b->n.queries - first, (int64_t)BLOCK);
     b->seen = b->attrs->causal ? GM_MIN(b->n.keys, b->position + first + b->count) : b->n.keys;
+    b->mask = gm_optional_floats_at(b->call->in[GM_ATTENTION_KEY_MASK], index / b->n.heads * b->n.keys);
+    b->biases = gm_optional_floats_at(b->call->in[GM_ATTENTION_BIAS], index % b->n.heads * b->n.biases);
+    while (b->mask && b->seen > 0 && b->mask[b->seen - 1] == 0) b->seen--;
     b->query_at = gm_query_offset(b->n, index) + first * b->n.query_width;
     b->key_at = gm_key_offset(b->n, index);
 }
@@ -93,8 +96,31 @@ static void add_over_queries(const block *b, const float *weights, int of_querie
                                          .accumulate = true});
 }
 
+/* The pairs on one diagonal of a block share a bias. A key's pairs lie on BLOCK diagonals, from this one on. */
+static float *diagonals_of(const block *b, int64_t key) { return b->diagonals + b->seen - 1 - key; }
+
+static int64_t bias_of_diagonal(const block *b, int64_t diagonal) {
+    return gm_bias_at(b->n, b->seen - 1 - diagonal - b->position - b->first);
+}
+
+static void add_biases(const block *b) {
+    for (int64_t i = 0; i < b->seen + BLOCK; i++) b->diagonals[i] = b->biases[bias_of_diagonal(b, i)];
+    for (int64_t key = 0; key < b->seen; key++) gm_add_floats(b->scores + key * BLOCK, diagonals_of(b, key), BLOCK);
+}
+
+/* `dscores` holds the gradients of query . key, which have the scale in them. */
+static void add_bias_gradients(const block *b, float *gradients) {
+    gm_fill_floats(b->diagonals, 0, b->seen + BLOCK);
+    for (int64_t key = 0; key < b->seen; key++) gm_add_floats(diagonals_of(b, key), b->dscores + key * BLOCK, b->count);
+    for (int64_t i = 0; i < b->seen + BLOCK; i++)
+        gradients[bias_of_diagonal(b, i)] += b->diagonals[i] / b->attrs->scale;
+}
+
 static void compute_scores(const block *b) {
-    multiply_pairs(b, GM_ATTENTION_KEY, GM_ATTENTION_QUERY, b->scale, b->scores);
+    multiply_pairs(b, GM_ATTENTION_KEY, GM_ATTENTION_QUERY, b->attrs->scale, b->scores);
+    if (b->biases) add_biases(b);
+    for (int64_t key = 0; b->mask && key < b->seen; key++)
+        if (b->mask[key] == 0) gm_fill_floats(b->scores + key * BLOCK, -INFINITY, BLOCK);
     for (int64_t key = b->position + b->first + 1; b->attrs->causal && key < b->seen; key++) {
         int32_t blind = (int32_t)(key - b->position - b->first);
         float *row = b->scores + key * BLOCK;
@@ -114,22 +140,52 @@ static void drop(const block *b, float *weights) {
     }
 }
 
+/* Divides query i's weighted sum of values by the sum of the weights. */
+static void finish_query(const block *b, int64_t i, float top, float sum) {
+    float *y = gm_floats_at(b->call->out[0], b->query_at + i * b->n.query_width), scale = sum == 0 ? 0 : 1 / sum;
+    GM_SIMD for (int64_t d = 0; d < b->n.depth; d++) y[d] *= scale;
+    float *log_sum = gm_optional_floats_at(b->call->out[1], b->index * b->n.queries + b->first + i);
+    if (log_sum) *log_sum = sum == 0 ? 0 : top + logf(sum);
+}
+
 static void forward_block(const block *b) {
     compute_scores(b);
     float tops[BLOCK], sums[BLOCK] = {0};
-    gm_fill_floats(tops, -INFINITY, BLOCK);
+    gm_fill_floats(tops, GM_NO_SCORE, BLOCK);
     for (float *row = b->scores; row < b->scores + b->seen * BLOCK; row += BLOCK)
         GM_SIMD for (int i = 0; i < BLOCK; i++) tops[i] = gm_larger(row[i], tops[i]);
     for (float *row = b->scores; row < b->scores + b->seen * BLOCK; row += BLOCK)
         GM_SIMD for (int i = 0; i < BLOCK; i++) sums[i] += row[i] = gm_exp(row[i] - tops[i]);
     drop(b, b->scores);
     sum_over_keys(b, b->scores, GM_ATTENTION_VALUE, b->call->out[0]);
+    for (int64_t i = 0; i < b->count; i++) finish_query(b, i, tops[i], sums[i]);
+}
 
-    float *log_sums = gm_optional_floats_at(b->call->out[1], b->index * b->n.queries + b->first);
+static float score_of(const block *b, int64_t i, int64_t key) {
+    if (b->mask && b->mask[key] == 0) return -INFINITY;
+    const float *q = gm_floats_at(b->call->in[GM_ATTENTION_QUERY], b->query_at + i * b->n.query_width);
+    const float *k = gm_floats_at(b->call->in[GM_ATTENTION_KEY], b->key_at + key * b->n.key_width);
+    float product = 0;
+    GM_SIMD_REDUCE(+ : product) for (int64_t d = 0; d < b->n.depth; d++) product += q[d] * k[d];
+    return product * b->attrs->scale + (b->biases ? b->biases[gm_bias_at(b->n, key - b->position - b->first - i)] : 0);
+}
+
+/* Decoding has too few queries to fill the lanes, so there they go one by one. */
+static void forward_queries(const block *b) {
     for (int64_t i = 0; i < b->count; i++) {
-        float *y = gm_floats_at(b->call->out[0], b->query_at + i * b->n.query_width), scale = 1 / sums[i];
-        GM_SIMD for (int64_t d = 0; d < b->n.depth; d++) y[d] *= scale;
-        if (log_sums) log_sums[i] = tops[i] + logf(sums[i]);
+        int64_t seen = b->attrs->causal ? GM_MIN(b->seen, b->position + b->first + i + 1) : b->seen;
+        float top = GM_NO_SCORE, sum = 0, *scores = b->scores;
+        for (int64_t key = 0; key < seen; key++) top = gm_larger(scores[key] = score_of(b, i, key), top);
+        GM_SIMD_REDUCE(+ : sum) for (int64_t key = 0; key < seen; key++) sum += scores[key] = gm_exp(scores[key] - top);
+        gm_multiply_small((gm_small_product){.a = scores,
+                                             .b = gm_floats_at(b->call->in[GM_ATTENTION_VALUE], b->key_at),
+                                             .c = gm_floats_at(b->call->out[0], b->query_at + i * b->n.query_width),
+                                             .m = 1,
+                                             .n = b->n.depth,
+                                             .k = seen,
+                                             .a_column = 1,
+                                             .b_row = b->n.key_width});
+        finish_query(b, i, top, sum);
     }
 }
 
@@ -148,7 +204,7 @@ static void backward_block(const block *b) {
     multiply_pairs(b, GM_ATTENTION_VALUE, GM_ATTENTION_DY, 1, b->dscores);
     drop(b, b->dscores);
     for (int64_t key = 0; key < b->seen; key++) {
-        float *p = b->scores + key * BLOCK, *ds = b->dscores + key * BLOCK, scale = b->scale;
+        float *p = b->scores + key * BLOCK, *ds = b->dscores + key * BLOCK, scale = b->attrs->scale;
         GM_SIMD for (int i = 0; i < BLOCK; i++) {
             p[i] = gm_exp(p[i] - log_sums[i]);
             ds[i] = p[i] * (ds[i] - means[i]) * scale;
@@ -158,6 +214,9 @@ static void backward_block(const block *b) {
     sum_over_keys(b, b->dscores, GM_ATTENTION_KEY, call->out[GM_ATTENTION_QUERY]);
     add_over_queries(b, b->dscores, GM_ATTENTION_QUERY, call->out[GM_ATTENTION_KEY]);
     add_over_queries(b, b->scores, GM_ATTENTION_DY, call->out[GM_ATTENTION_VALUE]);
+    float *dbias = gm_optional_floats_at(call->out[GM_ATTENTION_BIAS], b->index * b->n.biases);
+    if (dbias && b->first == 0) gm_fill_floats(dbias, 0, b->n.biases);
+    if (dbias) add_bias_gradients(b, dbias);
 }
 
 static void clear_key_gradients(const block *b) {
@@ -171,11 +230,12 @@ static void attend_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
     bool backward = call->op == &gm_op_attention_back;
     block b = start_share(call, share);
+    bool few = b.n.queries <= FEW_QUERIES && !call->in[GM_ATTENTION_CLOCK].data;
     for (int64_t index = share.begin * b.n.group; index < share.end * b.n.group; index++) {
         for (int64_t first = 0; first < b.n.queries; first += BLOCK) {
             move_to(&b, index, first);
             if (backward && first == 0 && index % b.n.group == 0) clear_key_gradients(&b);
-            (backward ? backward_block : forward_block)(&b);
+            (backward ? backward_block : few ? forward_queries : forward_block)(&b);
         }
     }
 }

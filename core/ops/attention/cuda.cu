@@ -8,12 +8,12 @@
 typedef struct {
     gm_attention_sizes n;
     gm_attention_attrs attrs;
-    float scale;
-    const float *query, *key, *value, *dy;
+    const float *query, *key, *value, *bias, *key_mask, *dy;
     const int32_t *position;
     const gm_clock *clock;
     float *y, *log_sums;
-    float *means; /* dy . y, for each query of each head. */
+    float *means;     /* dy . y, for each query of each head. */
+    float *diagonals; /* If the bias needs its gradient: for each block of queries, that of each of its diagonals. */
 } problem;
 
 /* Scores are kept in units of log 2, as a GPU has an instruction for exp2. */
@@ -56,10 +56,10 @@ GM_DEVICE vectors from(vectors v, int first) {
     return {v.first + first * v.stride, v.stride, v.count - first, v.depth};
 }
 
+GM_DEVICE int position_of(const problem &p) { return p.position ? GM_MAX(*p.position, 0) : 0; }
+
 /* A query sees the keys up to this far past its own number. */
-GM_DEVICE int reach_of(const problem &p) {
-    return p.attrs.causal ? p.position ? GM_MAX(*p.position, 0) : 0 : (int)p.n.keys;
-}
+GM_DEVICE int reach_of(const problem &p) { return p.attrs.causal ? position_of(p) : (int)p.n.keys; }
 
 GM_DEVICE int keys_seen_by(const problem &p, int reach, int query) {
     return (int)GM_MIN(p.n.keys, (int64_t)reach + query + 1);
@@ -71,6 +71,23 @@ GM_DEVICE gm_key dropout_key(const problem &p, int64_t head) {
 
 GM_DEVICE float dropout_factor(const problem &p, gm_key head_key, int query, int key) {
     return gm_dropout_factor(p.attrs.dropout, head_key, (uint32_t)key * (uint32_t)p.n.queries + (uint32_t)query);
+}
+
+/* What the bias and the mask add to query . key. */
+GM_DEVICE float offset_of(const problem &p, int64_t head, int query, int key) {
+    if (key >= p.n.keys || (p.key_mask && p.key_mask[head / p.n.heads * p.n.keys + key] == 0)) return -INFINITY;
+    if (!p.bias) return 0;
+    return p.bias[head % p.n.heads * p.n.biases + gm_bias_at(p.n, (int64_t)key - query - position_of(p))] /
+           p.attrs.scale;
+}
+
+/* `first_row` and `first_column` are those of the tile. Its rows are queries, or else keys. */
+GM_DEVICE void add_offsets(const problem &p, int64_t head, pairs *products, bool rows_are_queries, int first_row,
+                           int first_column) {
+    EACH(r, 2) EACH(c, OWN_COLUMNS) {
+        int row = first_row + own_row(r), column = first_column + own_column(c);
+        products->at[r][c] += rows_are_queries ? offset_of(p, head, row, column) : offset_of(p, head, column, row);
+    }
 }
 
 /* The softmax so far of one row. Each member of a team has its own part of the total. */
@@ -92,7 +109,8 @@ GM_DEVICE void take_in(softmax *s, float weights[OWN_COLUMNS], gm_quad sums[2][2
     EACH(side, 2) EACH(q, 2) GM_EACH(i) sums[side][q].at[i] *= shrink;
 }
 
-template <bool exact> static __global__ __launch_bounds__(THREADS, 3) void attend(problem p) {
+/* `plain`: with neither bias nor mask, which cost registers. */
+template <bool exact, bool plain> static __global__ __launch_bounds__(THREADS, plain ? 3 : 2) void attend(problem p) {
     __shared__ tile tiles[2];
     work w = find_work(p.n.queries, p.n.depth);
     vectors queries = from(of_queries(p, p.query, w.head), w.first);
@@ -100,7 +118,7 @@ template <bool exact> static __global__ __launch_bounds__(THREADS, 3) void atten
     gm_key head_key = dropout_key(p, w.head);
     int reach = reach_of(p), end = keys_seen_by(p, reach, w.first + ROWS - 1);
     int warp_end = warp_row() < queries.count ? keys_seen_by(p, reach, w.first + warp_row() + WARP_ROWS - 1) : 0;
-    softmax rows[2] = {{-INFINITY, 0}, {-INFINITY, 0}};
+    softmax rows[2] = {{GM_NO_SCORE, 0}, {GM_NO_SCORE, 0}};
     row_chunks own = {}, sums = {};
     for (int first = 0; first < end; first += COLUMNS) {
         pairs weights = {};
@@ -111,9 +129,10 @@ template <bool exact> static __global__ __launch_bounds__(THREADS, 3) void atten
             if (first < warp_end) multiply_pairs<exact>(&weights, own, tiles[0], keys.depth - chunk);
         }
         if (first >= warp_end) continue;
+        if (!plain) add_offsets(p, w.head, &weights, true, w.first, first);
         EACH(r, 2) {
             int query = w.first + own_row(r);
-            take_in(&rows[r], weights.at[r], sums.at[r], keys_seen_by(p, reach, query) - first, p.scale * LOG2_E);
+            take_in(&rows[r], weights.at[r], sums.at[r], keys_seen_by(p, reach, query) - first, p.attrs.scale * LOG2_E);
             if (p.clock)
                 EACH(c, OWN_COLUMNS) weights.at[r][c] *= dropout_factor(p, head_key, query, first + own_column(c));
         }
@@ -121,9 +140,10 @@ template <bool exact> static __global__ __launch_bounds__(THREADS, 3) void atten
     }
     EACH(r, 2) {
         float total = reduce_team(GM_SUM, rows[r].total);
-        EACH(side, 2) EACH(q, 2) GM_EACH(i) sums.at[r][side][q].at[i] *= 1 / total;
+        EACH(side, 2) EACH(q, 2) GM_EACH(i) sums.at[r][side][q].at[i] *= total == 0 ? 0 : 1 / total;
         if (p.log_sums && w.chunk == 0 && member() == 0 && own_row(r) < queries.count)
-            p.log_sums[w.head * p.n.queries + w.first + own_row(r)] = rows[r].top / LOG2_E + logf(total);
+            p.log_sums[w.head * p.n.queries + w.first + own_row(r)] =
+                total == 0 ? 0 : rows[r].top / LOG2_E + logf(total);
     }
     store_rows(p.y + query_at(p, w.head, w.first), queries, w.chunk, sums);
 }
@@ -155,10 +175,10 @@ GM_DEVICE query_facts facts_of(const problem &p, int64_t head, int reach, int qu
 GM_DEVICE void differentiate(const problem &p, query_facts facts, gm_key head_key, int query, int key, float *weight,
                              float *dweight) {
     bool is_seen = key < facts.keys_seen;
-    float probability = exp2f(*weight * (p.scale * LOG2_E) - facts.log_sum);
+    float probability = exp2f(*weight * (p.attrs.scale * LOG2_E) - facts.log_sum);
     float kept = p.clock ? dropout_factor(p, head_key, query, key) : 1;
     *weight = is_seen ? probability * kept : 0;
-    *dweight = is_seen ? probability * (*dweight * kept - facts.mean) * p.scale : 0;
+    *dweight = is_seen ? probability * (*dweight * kept - facts.mean) * p.attrs.scale : 0;
 }
 
 /* Both backward kernels hold two kinds of rows, and multiply each with its own kind of column. */
@@ -180,7 +200,42 @@ GM_DEVICE void multiply_both(two_products *two, work w, tile tiles[2], vectors a
     two->is_loaded = w.chunks == 1;
 }
 
-template <bool exact>
+/* In a block of queries, row r and key k lie on diagonal ROWS - 1 + k - r. */
+GM_HD int64_t count_diagonals(gm_attention_sizes n) { return GM_ROUND_UP(n.keys, COLUMNS) + ROWS; }
+
+/* By the whole block, which owns its diagonals. */
+GM_DEVICE void add_to_diagonals(const problem &p, work w, int first, const pairs &gradients) {
+    __shared__ float laid_out[ROWS][COLUMNS + 1];
+    EACH(r, 2) EACH(c, OWN_COLUMNS) laid_out[own_row(r)][own_column(c)] = gradients.at[r][c];
+    __syncthreads();
+    int diagonal = (int)threadIdx.x;
+    if (diagonal >= ROWS + COLUMNS) return;
+    float sum = 0;
+    for (int column = GM_MAX(diagonal - ROWS + 1, 0); column <= GM_MIN(diagonal, COLUMNS - 1); column++)
+        sum += laid_out[ROWS - 1 + column - diagonal][column];
+    p.diagonals[blockIdx.x / w.chunks * count_diagonals(p.n) + first + diagonal] += sum;
+}
+
+static __global__ void clear_diagonals(float *diagonals, int64_t count) {
+    if (gm_thread_index() < count) diagonals[gm_thread_index()] = 0;
+}
+
+/* One thread for each bias of each head. The first and the last serve every distance beyond them too. */
+static __global__ void gather_diagonals(problem p, float *dbias) {
+    int64_t index = gm_thread_index(), head = index / p.n.biases, bias = index % p.n.biases;
+    if (head >= p.n.examples * p.n.heads) return;
+    int64_t blocks = GM_CEIL_DIV(p.n.queries, ROWS), count = count_diagonals(p.n);
+    float sum = 0;
+    for (int64_t block = 0; block < blocks; block++) {
+        int64_t own = bias - p.n.biases / 2 + position_of(p) + block * ROWS + ROWS - 1;
+        int64_t end = bias == p.n.biases - 1 ? count : GM_MIN(own + 1, count);
+        for (int64_t i = bias == 0 ? 0 : GM_MAX(own, 0); i < end; i++)
+            sum += p.diagonals[(head * blocks + block) * count + i];
+    }
+    dbias[index] = sum / p.attrs.scale;
+}
+
+template <bool exact, bool plain>
 static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_queries(problem p, float *dquery) {
     __shared__ tile tiles[2];
     work w = find_work(p.n.queries, p.n.depth);
@@ -196,17 +251,20 @@ static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_queries(prob
     for (int first = 0; first < end; first += COLUMNS) {
         pairs products[2] = {};
         multiply_both<exact>(&two, w, tiles, from(keys, first), from(values, first), first < warp_end, products);
-        if (first >= warp_end) continue;
-        EACH(r, 2) EACH(c, OWN_COLUMNS) {
-            differentiate(p, facts[r], head_key, w.first + own_row(r), first + own_column(c), &products[0].at[r][c],
-                          &products[1].at[r][c]);
+        if (first < warp_end) {
+            if (!plain) add_offsets(p, w.head, &products[0], true, w.first, first);
+            EACH(r, 2) EACH(c, OWN_COLUMNS) {
+                differentiate(p, facts[r], head_key, w.first + own_row(r), first + own_column(c), &products[0].at[r][c],
+                              &products[1].at[r][c]);
+            }
+            add_columns<exact>(&sums, products[1], tiles[0], keys.depth - w.chunk);
         }
-        add_columns<exact>(&sums, products[1], tiles[0], keys.depth - w.chunk);
+        if (!plain && p.diagonals && w.chunk == 0) add_to_diagonals(p, w, first, products[1]);
     }
     store_rows(dquery + query_at(p, w.head, w.first), queries, w.chunk, sums);
 }
 
-template <bool exact>
+template <bool exact, bool plain>
 static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_keys(problem p, float *dkey, float *dvalue) {
     __shared__ tile tiles[2];
     work w = find_work(p.n.keys, p.n.depth);
@@ -223,6 +281,7 @@ static __global__ __launch_bounds__(THREADS, 2) void attend_back_to_keys(problem
             bool is_needed = w.first + warp_row() < keys_seen_by(p, reach, first + COLUMNS - 1);
             multiply_both<exact>(&two, w, tiles, from(queries, first), from(dy, first), is_needed, products);
             if (!is_needed) continue;
+            if (!plain) add_offsets(p, head, &products[0], false, w.first, first);
             EACH(c, OWN_COLUMNS) {
                 int query = first + own_column(c);
                 query_facts facts = facts_of(p, head, reach, query);
@@ -244,40 +303,63 @@ static problem problem_of(const gm_call *call, gm_operand y, gm_operand log_sums
     gm_attention_sizes n = gm_attention_sizes_of(call);
     return {.n = n,
             .attrs = *(const gm_attention_attrs *)call->attrs,
-            .scale = 1 / sqrtf((float)n.depth),
             .query = gm_floats(in[GM_ATTENTION_QUERY]),
             .key = gm_floats(in[GM_ATTENTION_KEY]),
             .value = gm_floats(in[GM_ATTENTION_VALUE]),
+            .bias = gm_floats(in[GM_ATTENTION_BIAS]),
+            .key_mask = gm_floats(in[GM_ATTENTION_KEY_MASK]),
             .dy = gm_floats(in[GM_ATTENTION_DY]),
             .position = gm_ints(in[GM_ATTENTION_POSITION]),
             .clock = (const gm_clock *)in[GM_ATTENTION_CLOCK].data,
             .y = gm_floats(y),
             .log_sums = gm_floats(log_sums),
-            .means = (float *)call->scratch};
+            .means = (float *)call->scratch,
+            .diagonals = NULL};
 }
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): a template's name. */
+#define VARIANT(kernel, p)                                                                                             \
+    ((p).bias || (p).key_mask ? ((p).attrs.tf32 ? kernel<false, false> : kernel<true, false>)                          \
+                              : ((p).attrs.tf32 ? kernel<false, true> : kernel<true, true>))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static void launch_attention(gm_queue *queue, const gm_call *call) {
     problem p = problem_of(call, call->out[0], call->out[1]);
-    auto *kernel = p.attrs.tf32 ? attend<false> : attend<true>;
+    auto *kernel = VARIANT(attend, p);
     GM_LAUNCH(queue, kernel, count_blocks(p.n.examples * p.n.heads, p.n.queries, p.n.depth), THREADS, p);
 }
 
 GM_CUDA_OP(attention, launch_attention, NULL);
+
+static int64_t all_diagonals(const gm_call *call) {
+    gm_attention_sizes n = gm_attention_sizes_of(call);
+    return call->out[GM_ATTENTION_BIAS].type ? n.examples * n.heads * GM_CEIL_DIV(n.queries, ROWS) * count_diagonals(n)
+                                             : 0;
+}
 
 static void launch_attention_back(gm_queue *queue, const gm_call *call) {
     const gm_operand *out = call->out;
     problem p = problem_of(call, call->in[GM_ATTENTION_Y], call->in[GM_ATTENTION_LOG_SUMS]);
     int64_t heads = p.n.examples * p.n.heads;
     GM_LAUNCH(queue, find_means, GM_CEIL_DIV(heads * p.n.queries, GM_THREADS / GM_WARP), GM_THREADS, p);
-    auto *to_queries = p.attrs.tf32 ? attend_back_to_queries<false> : attend_back_to_queries<true>;
-    auto *to_keys = p.attrs.tf32 ? attend_back_to_keys<false> : attend_back_to_keys<true>;
+    if (int64_t count = all_diagonals(call)) {
+        p.diagonals = p.means + heads * p.n.queries;
+        GM_LAUNCH(queue, clear_diagonals, GM_CEIL_DIV(count, GM_THREADS), GM_THREADS, p.diagonals, count);
+    }
+    auto *to_queries = VARIANT(attend_back_to_queries, p);
+    auto *to_keys = VARIANT(attend_back_to_keys, p);
     GM_LAUNCH(queue, to_queries, count_blocks(heads, p.n.queries, p.n.depth), THREADS, p,
               gm_floats(out[GM_ATTENTION_QUERY]));
     GM_LAUNCH(queue, to_keys, count_blocks(heads / p.n.group, p.n.keys, p.n.depth), THREADS, p,
               gm_floats(out[GM_ATTENTION_KEY]), gm_floats(out[GM_ATTENTION_VALUE]));
+    if (p.diagonals)
+        GM_LAUNCH(queue, gather_diagonals, GM_CEIL_DIV(heads * p.n.biases, GM_THREADS), GM_THREADS, p,
+                  gm_floats(out[GM_ATTENTION_BIAS]));
 }
 
-static int64_t attention_back_scratch(const gm_call *call) { return gm_bytes(call->in[GM_ATTENTION_LOG_SUMS].type); }
+static int64_t attention_back_scratch(const gm_call *call) {
+    return gm_bytes(call->in[GM_ATTENTION_LOG_SUMS].type) + all_diagonals(call) * (int64_t)sizeof(float);
+}
 
 GM_CUDA_OP(attention_back, launch_attention_back, attention_back_scratch);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "core/ops/axes/op.h"
 #include "core/ops/gradient.h"
 
 static gm_status expect_sequences(gm_operand operand, const char *role, gm_error *err) {
@@ -11,6 +12,14 @@ static gm_status expect_sequences(gm_operand operand, const char *role, gm_error
         return GM_OK;
     return gm_fail(err, GM_E_SHAPE, "%s is %s, but should be f32[batch, length, width]", role,
                    gm_show_type(operand.type).text);
+}
+
+static gm_status expect_bias(const gm_type *bias, int64_t heads, gm_error *err) {
+    if (!bias || (bias->dtype == GM_F32 && bias->rank == 2 && bias->axes[0].size == heads && bias->axes[1].size % 2))
+        return GM_OK;
+    return gm_fail(err, GM_E_SHAPE,
+                   "the bias is %s, but should have an odd number of values for each of %" PRId64 " heads",
+                   gm_show_type(bias).text, heads);
 }
 
 static gm_status attention_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -23,6 +32,8 @@ static gm_status attention_infer(const gm_call *call, gm_type *out, gm_error *er
     GM_TRY(gm_expect(call->in[GM_ATTENTION_KEY], "the key", key, err));
     GM_TRY(gm_expect(call->in[GM_ATTENTION_VALUE], "the value", key, err));
     GM_TRY(gm_expect(call->in[GM_ATTENTION_POSITION], "the position", GM_SCALAR(GM_I32), err));
+    GM_TRY(gm_expect(call->in[GM_ATTENTION_KEY_MASK], "the mask", gm_without_last_axis(&key), err));
+    GM_TRY(expect_bias(call->in[GM_ATTENTION_BIAS].type, attrs->heads, err));
     if (attrs->heads < 1 || gm_columns(query) % attrs->heads)
         return gm_fail(err, GM_E_SHAPE, "%" PRId64 " heads do not divide the width, %" PRId64, attrs->heads,
                        gm_columns(query));
@@ -36,11 +47,15 @@ static gm_status attention_infer(const gm_call *call, gm_type *out, gm_error *er
 }
 
 static void attention_grad(gm_tape *tape, const gm_node *node) {
+    gm_graph *g = gm_tape_graph(tape);
     const gm_val *in = node->in;
-    const gm_val *back_in =
-        GM_IN(in[0], in[1], in[2], in[3], in[4], node->out[0], node->out[1], gm_grad_of(tape, node->out[0]));
-    gm_node back = gm_emit(gm_tape_graph(tape), &gm_op_attention_back, back_in, node->attrs);
+    const gm_val *back_in = GM_IN(in[0], in[1], in[2], in[3], in[4], in[5], in[6], node->out[0], node->out[1],
+                                  gm_grad_of(tape, node->out[0]));
+    gm_node back = gm_emit(g, &gm_op_attention_back, back_in, node->attrs);
     for (int i = GM_ATTENTION_QUERY; i <= GM_ATTENTION_VALUE; i++) gm_add_grad(tape, in[i], back.out[i]);
+    gm_val bias = in[GM_ATTENTION_BIAS];
+    if (bias.id)
+        gm_add_grad(tape, bias, gm_reshape(g, gm_sum_along(g, back.out[GM_ATTENTION_BIAS], 0), gm_type_of(g, bias)));
 }
 
 /* Two products forward and four back, over the pairs that the mask lets through. */
@@ -64,9 +79,9 @@ static void attention_layout(const gm_call *call, gm_layout *layout) {
     bool one_key_head = n.group == n.heads;
     const char *key = one_key_head ? "b__" : "b_h";
     if (call->op == &gm_op_attention) {
-        gm_label_axes(layout, "b_h,%s,%s->b_h,bh_", key, key);
+        gm_label_axes(layout, "b_h,%s,%s,h_,b_->b_h,bh_", key, key);
     } else {
-        gm_label_axes(layout, "b_h,%s,%s,,,b_h,bh_,b_h->b_h,%s,%s", key, key, key, key);
+        gm_label_axes(layout, "b_h,%s,%s,h_,b_,,,b_h,bh_,b_h->b_h,%s,%s,%s", key, key, key, key, n.biases ? "bh_" : "");
     }
     bool grouped = n.group > 1 && !one_key_head;
     layout->units = (gm_units){'h', grouped ? n.heads / n.group : n.heads, grouped ? "heads of the key" : "heads"};
@@ -85,11 +100,16 @@ static gm_node attention_localize(gm_graph *g, gm_node node, const gm_parts *par
     return gm_emit(g, node.op, node.in, attrs);
 }
 
+enum {
+    OPTIONAL_INPUTS = GM_BIT(GM_ATTENTION_BIAS) | GM_BIT(GM_ATTENTION_KEY_MASK) | GM_BIT(GM_ATTENTION_POSITION) |
+                      GM_BIT(GM_ATTENTION_CLOCK)
+};
+
 const gm_op gm_op_attention = {.name = "attention",
                                .inputs = GM_ATTENTION_CLOCK + 1,
                                .outputs = 2,
                                .attrs_size = sizeof(gm_attention_attrs),
-                               .optional_inputs = GM_BIT(GM_ATTENTION_POSITION) | GM_BIT(GM_ATTENTION_CLOCK),
+                               .optional_inputs = OPTIONAL_INPUTS,
                                .optional_outputs = GM_BIT(1),
                                .infer = attention_infer,
                                .grad = attention_grad,
@@ -100,23 +120,32 @@ const gm_op gm_op_attention = {.name = "attention",
                                GM_KERNELS(attention)};
 
 gm_val gm_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, gm_attention_options options) {
-    gm_attention_attrs attrs = {
-        .heads = options.heads, .causal = options.causal, .tf32 = gm_pass_of(g)->precision != GM_PRECISION_FP32};
+    gm_type type = gm_type_of(g, query);
+    int64_t depth = GM_MAX(gm_columns(&type) / GM_MAX(options.heads, 1), 1);
+    gm_attention_attrs attrs = {.heads = options.heads,
+                                .scale = options.scale != 0 ? (float)options.scale : 1 / sqrtf((float)depth),
+                                .causal = options.causal,
+                                .tf32 = gm_pass_of(g)->precision != GM_PRECISION_FP32};
     gm_val clock = gm_prepare_dropout(g, options.dropout, &attrs.dropout);
-    return gm_emit(g, &gm_op_attention, GM_IN(query, key, value, options.position, clock), &attrs).out[0];
+    return gm_emit(g, &gm_op_attention,
+                   GM_IN(query, key, value, options.bias, options.key_mask, options.position, clock), &attrs)
+        .out[0];
 }
 
 static gm_status attention_back_infer(const gm_call *call, gm_type *out, gm_error *err) {
     (void)err;
     for (int i = GM_ATTENTION_QUERY; i <= GM_ATTENTION_VALUE; i++) out[i] = *call->in[i].type;
+    const gm_type *bias = call->in[GM_ATTENTION_BIAS].type;
+    out[GM_ATTENTION_BIAS] = bias ? gm_type_prepend(bias, out[GM_ATTENTION_QUERY].axes[0]) : GM_SCALAR(GM_F32);
     return GM_OK;
 }
 
 const gm_op gm_op_attention_back = {.name = "attention_back",
                                     .inputs = GM_ATTENTION_DY + 1,
-                                    .outputs = 3,
+                                    .outputs = 4,
+                                    .optional_outputs = GM_BIT(GM_ATTENTION_BIAS),
                                     .attrs_size = sizeof(gm_attention_attrs),
-                                    .optional_inputs = GM_BIT(GM_ATTENTION_POSITION) | GM_BIT(GM_ATTENTION_CLOCK),
+                                    .optional_inputs = OPTIONAL_INPUTS,
                                     .infer = attention_back_infer,
                                     .flops = attention_flops,
                                     .scratch = attention_scratch,
