@@ -62,6 +62,12 @@ typedef struct gm_model_task {
     const void *router; /* Optional: the object that takes the place of each mixture's router. */
 } gm_model_task;
 
+/* What an encoder leaves for its decoder's cross-attention. */
+typedef struct {
+    gm_val vectors, mask; /* f32[batch, length, width], and its mask of padding. */
+    bool attended;        /* Some layer has read it. */
+} gm_memory;
+
 /* What layers need to know of the pass that is being traced. */
 typedef struct {
     /* In training only: the step and the batch's place in it, which with gm_draw_key decides random draws. */
@@ -74,6 +80,8 @@ typedef struct {
     gm_val position;
     int64_t capacity;
     gm_val mask;               /* Optional: f32[batch, length], with 1 for a real token and 0 for padding. */
+    gm_memory memory;          /* Within an encoder's decoder only. */
+    bool crossing;             /* Within a block's cross_attention: keys and values come from the memory. */
     const gm_model_task *task; /* Optional. */
     struct gm_tally *tally;    /* In a trace of the loss only; see core/train/tally.h. */
     bool counts_only; /* Only the counts of the losses will be read, so they should not need the model's output. */

@@ -8,21 +8,23 @@
 #include "models/layers/layer.h"
 
 typedef struct {
-    gm_object *attention, *feed_forward, *norm;
+    gm_object *attention, *cross_attention, *feed_forward, *norm;
     double dropout, stochastic_depth;
     bool post_norm, drop_feed_forward, rescale_kept;
 } block;
 
 static const gm_field block_fields[] = {
     {GM_SLOT(block, attention, gm_kind_layer), .def.s = "attention", .doc = "Mixes the positions."},
+    {GM_SLOT(block, cross_attention, gm_kind_layer), .optional = true,
+     .doc = "In the decoder of an encoder_decoder, follows that and attends to the encoder's output."},
     {GM_SLOT(block, feed_forward, gm_kind_layer), .def.s = "feed_forward", .doc = "Works on each position alone."},
     {GM_SLOT(block, norm, gm_kind_layer), .def.s = "layer_norm", .optional = true,
-     .doc = "Goes with each of the two, with parameters of its own for each."},
-    {GM_BOOL(block, post_norm), .doc = "Apply the norm to each sum, and not to the input of each of the two."},
-    {GM_REAL(block, dropout), .range = "[0, 1)", .doc = "The share of the outputs of each that is dropped."},
-    {GM_BOOL(block, drop_feed_forward), .def.b = true, .doc = "If false, only attention's outputs have that dropout."},
+     .doc = "Goes with each of those, with parameters of its own for each."},
+    {GM_BOOL(block, post_norm), .doc = "Apply the norm to each sum, and not to the input of each branch."},
+    {GM_REAL(block, dropout), .range = "[0, 1)", .doc = "The share of the outputs of each branch that is dropped."},
+    {GM_BOOL(block, drop_feed_forward), .def.b = true, .doc = "If false, only the attentions' outputs have that dropout."},
     {GM_REAL(block, stochastic_depth), .range = "[0, 1)",
-     .doc = "The chance that an example skips one of the two in a transformer's last layer. It grows evenly from 0 in "
+     .doc = "The chance that an example skips a branch in a transformer's last layer. It grows evenly from 0 in "
             "the first."},
     {GM_BOOL(block, rescale_kept), .def.b = true,
      .doc = "Whether stochastic depth scales up what it keeps, so that the mean stays."},
@@ -52,9 +54,20 @@ static gm_val add_branch(const block *b, gm_graph *g, const char *name, const gm
     return b->post_norm ? gm_apply(g, norm.text, b->norm, x) : x;
 }
 
+static gm_val add_cross_attention(const block *b, gm_graph *g, gm_val x) {
+    gm_pass *pass = gm_pass_of(g);
+    if (!pass->memory.vectors.id)
+        return gm_graph_fail(g, GM_E_CONFIG, "it has a cross_attention, but is not in the decoder of an encoder_decoder");
+    pass->crossing = true;
+    x = add_branch(b, g, "cross_attention", b->cross_attention, b->dropout, x);
+    pass->crossing = false;
+    return x;
+}
+
 static gm_val block_apply(const void *self, gm_graph *g, gm_val x) {
     const block *b = self;
     x = add_branch(b, g, "attention", b->attention, b->dropout, x);
+    if (b->cross_attention) x = add_cross_attention(b, g, x);
     return add_branch(b, g, "feed_forward", b->feed_forward, b->drop_feed_forward ? b->dropout : 0, x);
 }
 
@@ -69,6 +82,7 @@ typedef struct {
     int64_t layers, other_every;
     gm_object *block, *norm, *other_block;
     gm_ints other_layers;
+    double output_dropout;
     bool recompute;
 } transformer;
 
@@ -78,6 +92,7 @@ static const gm_field transformer_fields[] = {
      .doc = "Each has its own parameters, unless it is shared."},
     {GM_SLOT(transformer, norm, gm_kind_layer), .def.s = "layer_norm", .optional = true,
      .doc = "Follows the last block."},
+    {GM_REAL(transformer, output_dropout), .range = "[0, 1)", .doc = "The share that is dropped after that norm."},
     {GM_SLOT(transformer, other_block, gm_kind_layer), .optional = true,
      .doc = "Takes the place of `block` in the layers that the next two choose."},
     {GM_INT(transformer, other_every), .range = "[0, inf)",
@@ -119,7 +134,7 @@ static gm_val transformer_apply(const void *self, gm_graph *g, gm_val x) {
         if (t->recompute) gm_end_recomputed(g, around);
     }
     pass->share_above = outer;
-    return gm_apply(g, "norm", t->norm, x);
+    return gm_dropout(g, gm_apply(g, "norm", t->norm, x), t->output_dropout);
 }
 
 const gm_component gm_transformer = {.name = "transformer",
