@@ -2,12 +2,14 @@
 
 #include "models/decoding/decoder.h"
 #include "models/layers/images.h"
+#include "models/layers/position_bias.h"
 #include "models/layers/router.h"
 #include "models/losses/loss.h"
 #include "models/models.h"
 
 const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_language_model,
+                                                   &gm_encoder_decoder,
                                                    &gm_output_sum,
                                                    &gm_detector,
                                                    &gm_multitask,
@@ -26,6 +28,7 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_transformer,
                                                    &gm_block,
                                                    &gm_attention,
+                                                   &gm_relative_buckets,
                                                    &gm_feed_forward,
                                                    &gm_mixture_of_experts,
                                                    &gm_router,

@@ -5,6 +5,7 @@
 #include "core/ops/axes/op.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/ops/elementwise/op.h"
+#include "core/ops/soft_cross_entropy/op.h"
 #include "models/layers/layer.h"
 
 const gm_kind gm_kind_loss = {.name = "loss", .doc = "Scores a model's output against the target."};
@@ -38,15 +39,39 @@ gm_objective gm_sum_losses(gm_graph *g, gm_val losses, gm_val output, gm_val tar
     return objective;
 }
 
+gm_val gm_distillation_loss(gm_graph *g, gm_val logits, gm_val teacher, gm_val target, double temperature) {
+    gm_val losses = gm_soft_cross_entropy(g, logits, teacher, temperature);
+    return gm_sum_all(g, gm_multiply(g, losses, gm_target_mask(g, target)));
+}
+
+typedef struct {
+    double label_smoothing, z_loss;
+} cross_entropy;
+
+static const gm_field cross_entropy_fields[] = {
+    {GM_REAL(cross_entropy, label_smoothing), .range = "[0, 1)",
+     .doc = "In training, the share of the target's probability that goes to the other classes, in equal parts."},
+    {GM_REAL(cross_entropy, z_loss), .range = "[0, 1e6]",
+     .doc = "In training, adds this times the square of the logarithm of the softmax's denominator."},
+    {0},
+};
+
 static gm_objective cross_entropy_apply(const void *self, gm_graph *g, gm_val logits, gm_val target) {
-    (void)self;
-    gm_cross_entropy_sums sums = gm_cross_entropy(g, logits, target);
+    const cross_entropy *c = self;
+    gm_cross_entropy_options options = {0};
+    if (gm_pass_of(g)->clock.id) options = (gm_cross_entropy_options){(float)c->label_smoothing, (float)c->z_loss};
+    gm_cross_entropy_sums sums = gm_cross_entropy_with(g, logits, target, options);
     if (gm_pass_of(g)->counts_only) sums.count = gm_sum_all(g, gm_target_mask(g, target));
-    return (gm_objective){.loss = sums.loss, .count = sums.count, .correct = sums.correct, .has_perplexity = true};
+    return (gm_objective){.loss = sums.loss,
+                          .count = sums.count,
+                          .correct = sums.correct,
+                          .has_perplexity = gm_is_plain_cross_entropy(options)};
 }
 
 const gm_component gm_cross_entropy_loss = {
     .name = "cross_entropy",
     .doc = "The negative logarithm of the probability that the softmax gives the target.",
     .kind = &gm_kind_loss,
+    .size = sizeof(cross_entropy),
+    .fields = cross_entropy_fields,
     .methods = &(const gm_loss_methods){cross_entropy_apply}};

@@ -17,5 +17,7 @@ gm_val gm_target_mask(gm_graph *g, gm_val ids);
 /* Sums and counts `losses`, which has one for each id of the target, leaving out padding; if `output` holds their
  * logits, it gives the accuracy too. For a real target, `losses` may have any shape. */
 gm_objective gm_sum_losses(gm_graph *g, gm_val losses, gm_val output, gm_val target);
+/* The sum of gm_soft_cross_entropy over the ids of the target that are not padding. */
+gm_val gm_distillation_loss(gm_graph *g, gm_val logits, gm_val teacher, gm_val target, double temperature);
 
 extern const gm_component gm_cross_entropy_loss;

@@ -13,11 +13,14 @@ static gm_logit_digest digest_row(const gm_call *call, int64_t row) {
     int64_t classes = gm_columns(call->in[0].type);
     int32_t label = ((const int32_t *)call->in[1].data)[row];
     const float *logits = gm_floats_at(call->in[0], row * classes);
-    float top = -INFINITY, sum = 0;
+    float top = -INFINITY, sum = 0, total = 0;
     GM_SIMD_REDUCE(max : top) for (int64_t i = 0; i < classes; i++) top = gm_larger(logits[i], top);
-    GM_SIMD_REDUCE(+ : sum) for (int64_t i = 0; i < classes; i++) sum += gm_exp(logits[i] - top);
-    if (label < 0) return (gm_logit_digest){.top = top, .sum = sum};
-    return (gm_logit_digest){top, sum, logits[label], predicts(logits, top, label)};
+    GM_SIMD_REDUCE(+ : sum, total) for (int64_t i = 0; i < classes; i++) {
+        sum += gm_exp(logits[i] - top);
+        total += logits[i];
+    }
+    if (label < 0) return (gm_logit_digest){.top = top, .sum = sum, .total = total};
+    return (gm_logit_digest){top, sum, logits[label], predicts(logits, top, label), total};
 }
 
 static void digest_share(const gm_call *call, void *context, gm_share share) {
@@ -34,18 +37,19 @@ bool GM_CPU(digest_logits)(const gm_call *call) {
 /* Input 0 has logits, or if the classes are split, their digests. */
 static void score_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
-    const gm_part *split = call->attrs;
-    int64_t classes = split ? split->whole : gm_columns(call->in[0].type), rows = gm_elements(call->in[1].type);
+    const gm_cross_entropy_attrs *attrs = call->attrs;
+    int ranks = attrs->classes.ranks;
+    int64_t classes = attrs->classes.whole, rows = gm_elements(call->in[1].type);
     const int32_t *labels = call->in[1].data;
     float *log_sums = call->out[3].data;
     gm_cross_entropy_part part = {0};
     for (int64_t row = share.begin; row < share.end; row++) {
         if (log_sums) log_sums[row] = 0;
         if (labels[row] < 0 || labels[row] >= classes) continue;
-        gm_logit_digest d = split ? gm_join_digests((const gm_logit_digest *)call->in[0].data + row, split->ranks, rows)
-                                  : digest_row(call, row);
+        gm_logit_digest d = ranks > 1 ? gm_join_digests((const gm_logit_digest *)call->in[0].data + row, ranks, rows)
+                                      : digest_row(call, row);
         if (log_sums) log_sums[row] = d.top + logf(d.sum);
-        part.loss += d.top - d.label_logit + logf(d.sum);
+        part.loss += gm_loss_of_row(*attrs, d);
         part.count += 1;
         part.correct += d.predicted;
     }
@@ -74,18 +78,20 @@ static void back_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
     int64_t classes = gm_columns(call->in[0].type);
     const int32_t *labels = call->in[1].data;
-    const gm_part *part = call->attrs;
+    const gm_cross_entropy_attrs *attrs = call->attrs;
     float dloss = *(const float *)call->in[3].data;
     for (int64_t row = share.begin; row < share.end; row++) {
         const float *logits = gm_floats_at(call->in[0], row * classes);
         float *dlogits = gm_floats_at(call->out[0], row * classes), log_sum = *gm_floats_at(call->in[2], row);
-        if (labels[row] < 0 || labels[row] >= part->whole) {
+        if (labels[row] < 0 || labels[row] >= attrs->classes.whole) {
             gm_fill_floats(dlogits, 0, classes);
             continue;
         }
-        GM_SIMD for (int64_t i = 0; i < classes; i++) dlogits[i] = dloss * gm_exp(logits[i] - log_sum);
-        int64_t label = labels[row] - part->first;
-        if (label >= 0 && label < classes) dlogits[label] -= dloss;
+        gm_logit_slopes slopes = gm_slopes_of_row(*attrs, log_sum, dloss);
+        GM_SIMD for (int64_t i = 0; i < classes; i++) dlogits[i] =
+            slopes.softmax * gm_exp(logits[i] - log_sum) - slopes.each;
+        int64_t label = labels[row] - attrs->classes.first;
+        if (label >= 0 && label < classes) dlogits[label] -= slopes.label;
     }
 }
 

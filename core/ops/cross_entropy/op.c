@@ -17,9 +17,7 @@ static gm_status cross_entropy_infer(const gm_call *call, gm_type *out, gm_error
 static void cross_entropy_grad(gm_tape *tape, const gm_node *node) {
     const gm_val *in = GM_IN(node->in[0], node->in[1], node->out[3], gm_grad_of(tape, node->out[0]));
     gm_graph *g = gm_tape_graph(tape);
-    gm_type logits = gm_type_of(g, node->in[0]);
-    gm_part all = {.count = gm_columns(&logits), .whole = gm_columns(&logits)};
-    gm_add_grad(tape, node->in[0], gm_emit(g, &gm_op_cross_entropy_back, in, &all).out[0]);
+    gm_add_grad(tape, node->in[0], gm_emit(g, &gm_op_cross_entropy_back, in, node->attrs).out[0]);
 }
 
 static int64_t cross_entropy_scratch(const gm_call *call) {
@@ -31,17 +29,19 @@ static void cross_entropy_layout(const gm_call *call, gm_layout *layout) {
     layout->joined = 'v';
 }
 
-/* With the classes split, ranks exchange four numbers for each row, and never the logits. */
+/* With the classes split, ranks exchange a few numbers for each row, and never the logits. */
 static gm_node cross_entropy_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
     gm_part classes = gm_part_of(parts, 'v');
-    if (classes.ranks < 2) return gm_emit(g, node.op, node.in, NULL);
+    if (classes.ranks < 2) return gm_emit(g, node.op, node.in, node.attrs);
+    ((gm_cross_entropy_attrs *)node.attrs)->classes = classes;
     gm_val own = gm_emit(g, &gm_op_digest_logits, GM_IN(node.in[0], gm_own_ids(g, node.in[1], classes)), NULL).out[0];
-    return gm_emit(g, &gm_op_join_digests, GM_IN(gm_stack_parts(g, own, classes), node.in[1]), &classes);
+    return gm_emit(g, &gm_op_join_digests, GM_IN(gm_stack_parts(g, own, classes), node.in[1]), node.attrs);
 }
 
 const gm_op gm_op_cross_entropy = {.name = "cross_entropy",
                                    .inputs = 2,
                                    .outputs = 4,
+                                   .attrs_size = sizeof(gm_cross_entropy_attrs),
                                    .optional_outputs = GM_BIT(3),
                                    .infer = cross_entropy_infer,
                                    .grad = cross_entropy_grad,
@@ -51,9 +51,16 @@ const gm_op gm_op_cross_entropy = {.name = "cross_entropy",
                                    .localize = cross_entropy_localize,
                                    GM_KERNELS(cross_entropy)};
 
-gm_cross_entropy_sums gm_cross_entropy(gm_graph *g, gm_val logits, gm_val labels) {
-    gm_node node = gm_emit(g, &gm_op_cross_entropy, GM_IN(logits, labels), NULL);
+gm_cross_entropy_sums gm_cross_entropy_with(gm_graph *g, gm_val logits, gm_val labels,
+                                            gm_cross_entropy_options options) {
+    gm_type type = gm_type_of(g, logits);
+    gm_cross_entropy_attrs attrs = {{.count = gm_columns(&type), .whole = gm_columns(&type), .ranks = 1}, options};
+    gm_node node = gm_emit(g, &gm_op_cross_entropy, GM_IN(logits, labels), &attrs);
     return (gm_cross_entropy_sums){node.out[0], node.out[1], node.out[2]};
+}
+
+gm_cross_entropy_sums gm_cross_entropy(gm_graph *g, gm_val logits, gm_val labels) {
+    return gm_cross_entropy_with(g, logits, labels, (gm_cross_entropy_options){0});
 }
 
 static gm_status cross_entropy_back_infer(const gm_call *call, gm_type *out, gm_error *err) {
@@ -63,9 +70,8 @@ static gm_status cross_entropy_back_infer(const gm_call *call, gm_type *out, gm_
 }
 
 static gm_node cross_entropy_back_localize(gm_graph *g, gm_node node, const gm_parts *parts) {
-    gm_part *own = node.attrs, split = gm_part_of(parts, 'v');
-    own->first += split.first;
-    return gm_emit(g, node.op, node.in, own);
+    ((gm_cross_entropy_attrs *)node.attrs)->classes.first += gm_part_of(parts, 'v').first;
+    return gm_emit(g, node.op, node.in, node.attrs);
 }
 
 const gm_op gm_op_cross_entropy_back = {.name = "cross_entropy_back",
@@ -73,7 +79,7 @@ const gm_op gm_op_cross_entropy_back = {.name = "cross_entropy_back",
                                         .outputs = 1,
                                         .overwrites = GM_BIT(0),
                                         .infer = cross_entropy_back_infer,
-                                        .attrs_size = sizeof(gm_part),
+                                        .attrs_size = sizeof(gm_cross_entropy_attrs),
                                         .axes = "*v,*,*->*v",
                                         .localize = cross_entropy_back_localize,
                                         GM_KERNELS(cross_entropy_back)};
@@ -97,7 +103,7 @@ static gm_status join_digests_infer(const gm_call *call, gm_type *out, gm_error 
 const gm_op gm_op_join_digests = {.name = "join_digests",
                                   .inputs = 2,
                                   .outputs = 4,
-                                  .attrs_size = sizeof(gm_part),
+                                  .attrs_size = sizeof(gm_cross_entropy_attrs),
                                   .optional_outputs = GM_BIT(3),
                                   .infer = join_digests_infer,
                                   .scratch = cross_entropy_scratch,
