@@ -7,7 +7,7 @@ typedef struct {
     int activation;
     bool gated, bias;
     double dropout;
-    gm_object *init, *bias_init;
+    gm_object *init, *bias_init, *output_init;
 } feed_forward;
 
 static const gm_field feed_forward_fields[] = {
@@ -19,6 +19,8 @@ static const gm_field feed_forward_fields[] = {
     {GM_BOOL(feed_forward, bias), .def.b = true, .doc = "Whether the projections have biases."},
     {GM_REAL(feed_forward, dropout), .range = "[0, 1)", .doc = "The share of the hidden units that is dropped."},
     GM_INIT_FIELDS(feed_forward),
+    {GM_SLOT(feed_forward, output_init, gm_kind_initializer), .optional = true,
+     .doc = "How the last projection's weights start; none: as the others."},
     {0},
 };
 
@@ -28,6 +30,7 @@ static gm_val feed_forward_apply(const void *self, gm_graph *g, gm_val x) {
     gm_linear_options options = {f->bias, f->init, f->bias_init};
     gm_val hidden = gm_activate(g, gm_linear_with(g, f->gated ? "gate" : "up", x, wide, options), f->activation);
     if (f->gated) hidden = gm_multiply(g, hidden, gm_linear_with(g, "up", x, wide, options));
+    if (f->output_init) options.init = f->output_init;
     return gm_linear_with(g, "down", gm_dropout(g, hidden, f->dropout), width, options);
 }
 
