@@ -34,12 +34,11 @@ static gm_objective classifier_objective(const void *self, gm_graph *g, const gm
 
 static void trace_prediction(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_predictor *predictor = context;
-    gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, inputs[0]));
+    gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, gm_given_column(predictor, inputs, "input")));
 }
 
-static gm_status classifier_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                                    gm_error *err) {
-    return gm_predict_class(predictor, trace_prediction, input, prediction, err);
+static gm_status classifier_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
+    return gm_predict_rows(predictor, trace_prediction, gm_read_class, questions, err);
 }
 
 const gm_component gm_classifier = {

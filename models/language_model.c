@@ -41,10 +41,9 @@ static void trace_continuation(const void *context, gm_graph *g, const gm_val *i
     gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, gm_begin_decoding(predictor, g, inputs)));
 }
 
-static gm_status language_model_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                                        gm_error *err) {
+static gm_status language_model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const gm_object *decoder = ((const language_model *)predictor->self)->decoder;
-    return gm_predict_tokens(predictor, trace_continuation, decoder, input, prediction, err);
+    return gm_predict_tokens(predictor, trace_continuation, decoder, questions, err);
 }
 
 const gm_component gm_language_model = {

@@ -170,8 +170,7 @@ static gm_objective multitask_objective(const void *self, gm_graph *g, const gm_
 static const char *predicted(const void *self) { return task_at(self, find_predicted(self))->name; }
 
 /* The predictor's address stands for its plans, so the task's model borrows this one. */
-static gm_status multitask_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                                   gm_error *err) {
+static gm_status multitask_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const multitask *m = predictor->self;
     const gm_data_spec *all = predictor->spec;
     size_t index = find_predicted(m);
@@ -181,7 +180,7 @@ static gm_status multitask_predict(gm_predictor *predictor, const gm_array *inpu
     predictor->self = t->model->self;
     predictor->spec = &own;
     predictor->task = &predictor->tasks->items[index];
-    gm_status status = methods_of(t)->predict(predictor, input, prediction, err);
+    gm_status status = methods_of(t)->predict(predictor, questions, err);
     predictor->self = m;
     predictor->spec = all;
     return status;

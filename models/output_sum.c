@@ -25,9 +25,8 @@ static gm_objective output_sum_objective(const void *self, gm_graph *g, const gm
     return (gm_objective){.loss = gm_sum_all(g, y), .count = gm_fill(g, GM_SCALAR(GM_F32), (float)gm_rows(&type))};
 }
 
-static gm_status output_sum_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                                    gm_error *err) {
-    (void)predictor, (void)input, (void)prediction;
+static gm_status output_sum_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
+    (void)predictor, (void)questions;
     return gm_fail(err, GM_E_CONFIG, "output_sum is a load for timing, and predicts nothing");
 }
 

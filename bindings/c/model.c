@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "bindings/c/context.h"
-#include "bindings/run/inference.h"
+#include "bindings/run/answers.h"
 #include "core/train/progress.h"
 
 struct gimlet_model {
@@ -58,29 +58,33 @@ int gimlet_evaluate(gimlet_model *model) {
 }
 
 /* `status` is that of taking the input. */
-static int answer(gimlet_model *model, gm_status status, gm_error *err) {
-    if (status == GM_OK) status = gm_inference_predict(&model->inference, err);
-    if (status == GM_OK) status = gm_context_keep(model->context, gm_inference_json(&model->inference), err);
+static int answer(gimlet_model *model, gm_status status, const gm_array *example, gm_error *err) {
+    gm_inference *run = &model->inference;
+    if (status == GM_OK) status = gm_inference_take(run, example, err);
+    if (status == GM_OK) status = gm_inference_predict(run, err);
+    if (status == GM_OK) status = gm_context_keep(model->context, gm_answer_json(run, 0), err);
     return gm_context_leave(model->context, status, err->text);
 }
 
 int gimlet_infer_text(gimlet_model *model, const char *text) {
     if (!enter(model)) return GIMLET_FAILED;
     gm_inference *run = &model->inference;
+    gm_array example;
     gm_error err;
     gm_status status = gm_need_argument(text, "text", &err);
     if (status == GM_OK) status = gm_inference_prepare(run, &err);
     if (status == GM_OK)
-        status = gm_infer_input_take_text(&run->input, (gm_span){text, strlen(text)}, &run->example, &err);
-    return answer(model, status, &err);
+        status = gm_infer_input_take_text(&run->input, (gm_span){text, strlen(text)}, &example, &err);
+    return answer(model, status, &example, &err);
 }
 
 int gimlet_infer_numbers(gimlet_model *model, const double *numbers, size_t count) {
     if (!enter(model)) return GIMLET_FAILED;
     gm_inference *run = &model->inference;
+    gm_array example;
     gm_error err;
     gm_status status = gm_need_argument(numbers, "numbers", &err);
     if (status == GM_OK) status = gm_inference_prepare(run, &err);
-    if (status == GM_OK) status = gm_infer_input_take_numbers(&run->input, numbers, count, &run->example, &err);
-    return answer(model, status, &err);
+    if (status == GM_OK) status = gm_infer_input_take_numbers(&run->input, numbers, count, &example, &err);
+    return answer(model, status, &example, &err);
 }

@@ -64,25 +64,24 @@ static gm_objective model_objective(const void *self, gm_graph *g, const gm_data
 static void trace_prediction(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_predictor *predictor = context;
     const gm_data_spec *spec = predictor->spec;
-    gm_val x = slot_of(predictor->self, "decoder") ? gm_begin_decoding(predictor, g, inputs) : inputs[0];
+    gm_val x = slot_of(predictor->self, "decoder") ? gm_begin_decoding(predictor, g, inputs) : gm_given_column(predictor, inputs, "input");
     gm_val logits = call_apply(predictor->self, g, spec, NULL, x);
     gm_type have = gm_type_of(g, logits), in = gm_type_of(g, x);
     int64_t classes = spec->columns[gm_find_column(spec, "target")].classes;
-    int64_t rows = slot_of(predictor->self, "decoder") ? gm_elements(&in) : 1;
+    int64_t rows = slot_of(predictor->self, "decoder") ? gm_elements(&in) : in.axes[0].size;
     if (have.dtype != GM_F32 || gm_columns(&have) != classes || gm_rows(&have) != rows)
         gm_graph_fail(g, GM_E_SHAPE, "it gives %s, but prediction needs logits for %ld classes",
                       gm_show_type(&have).text, (long)classes);
-    gm_output(g, "logits", logits);
+    gm_output(g, "logits", gm_reshape(g, logits, GM_TYPE(GM_F32, {"batch", in.axes[0].size}, {"length", rows / GM_MAX(in.axes[0].size, 1)}, {"classes", classes})));
     gm_blame_in_graph(g, gm_plugin_object(predictor->self));
 }
 
-static gm_status model_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                               gm_error *err) {
+static gm_status model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const gm_object *decoder = slot_of(predictor->self, "decoder");
-    if (decoder) return gm_predict_tokens(predictor, trace_prediction, decoder, input, prediction, err);
+    if (decoder) return gm_predict_tokens(predictor, trace_prediction, decoder, questions, err);
     const gm_type *target = &predictor->spec->columns[gm_find_column(predictor->spec, "target")].type;
     if (target->dtype == GM_I32 && target->rank == 0)
-        return gm_predict_class(predictor, trace_prediction, input, prediction, err);
+        return gm_predict_rows(predictor, trace_prediction, gm_read_class, questions, err);
     gm_error_set(err, "only classes and, with a decoder, tokens can be predicted, but the target is %s",
                  gm_show_type(target).text);
     return gm_blame(gm_plugin_object(predictor->self), NULL, GM_E_CONFIG, err);

@@ -6,56 +6,21 @@
 
 #include "bindings/cli/console.h"
 #include "bindings/cli/job.h"
+#include "bindings/run/answers.h"
 #include "bindings/run/infer_image.h"
-#include "bindings/run/inference.h"
 #include "core/base/files.h"
-#include "core/base/json.h"
-
-static void add_class(gm_text *output, const gm_inference *run) {
-    gm_span name = gm_inference_class_name(run);
-    if (name.bytes)
-        gm_add_escaped(output, name);
-    else
-        gm_text_add(output, "%d", run->prediction.ids[0]);
-    if (!run->input.is_folder) return;
-    gm_text_add(output, "\t");
-    gm_add_escaped(output, (gm_span){run->input.file, strlen(run->input.file)});
-}
-
-static void add_plain(gm_text *output, const gm_inference *run) {
-    const gm_prediction *prediction = &run->prediction;
-    if (prediction->probabilities) {
-        add_class(output, run);
-    } else if (run->input.codec) {
-        gm_add_escaped(output, (gm_span){gm_text_get(&run->text), run->text.size});
-    } else {
-        const int32_t *prompt = run->example.data;
-        for (int64_t i = 0; i < gm_elements(&run->example.type); i++)
-            gm_text_add(output, "%s%d", i ? " " : "", prompt[i]);
-        for (int64_t i = 0; i < prediction->count; i++) gm_text_add(output, " %d", prediction->ids[i]);
-    }
-    gm_text_add(output, "\n");
-}
-
-/* Releases the object. */
-static void add_json(gm_text *output, json_t *object) {
-    gm_json_write(output, object, GM_JSON_LINE);
-    json_decref(object);
-}
 
 static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_text *output, gm_error *err) {
     for (;;) {
         GM_TRY(gm_inference_next(run, fflush(stdout) == 0 && !ferror(stdout), err)); /* main reports a failed write. */
-        if (!run->example.data) break;
+        if (!run->window.examples.count) break;
         GM_TRY(gm_inference_predict(run, err));
-        if (!gm_leads(gm_job_world())) continue;
-        gm_text_clear(output);
-        if (args->json || run->prediction.detections)
-            add_json(output, (args->json ? gm_inference_json : gm_inference_boxes)(run));
-        else
-            add_plain(output, run);
-        if (output->failed) return gm_out_of_memory(err);
-        fwrite(output->bytes, 1, output->size, stdout);
+        for (size_t i = 0; gm_leads(gm_job_world()) && i < run->window.examples.count; i++) {
+            gm_text_clear(output);
+            (args->json ? gm_add_json_answer : gm_add_plain_answer)(output, run, i);
+            if (output->failed) return gm_out_of_memory(err);
+            fwrite(output->bytes, 1, output->size, stdout);
+        }
     }
     return GM_OK;
 }
@@ -78,6 +43,7 @@ static gm_status start(const gm_arguments *args, const gm_listener *listener, gm
     if (gm_leads(world) && path && access(path, F_OK) != 0 && errno == ENOENT)
         return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path,
                        gm_is_url(path) ? GM_URL_ADVICE : strerror(ENOENT));
+    GM_TRY(gm_flag_int(args, "batch-size", 1, &run->batch_size, err));
     GM_TRY(gm_trained_open_on(world, args->operands.items[0], args->overrides, listener, &run->trained, err));
     GM_TRY(gm_inference_prepare(run, err));
     if (!path && isatty(STDIN_FILENO))
@@ -102,6 +68,7 @@ static int run_infer(gm_arguments *args) {
 
 static const gm_flag infer_flags[] = {
     {"input", .value = "FILE", .doc = "Read the inputs from this file or folder of images, instead of standard input."},
+    {"batch-size", .value = "N", .doc = "Work on this many of a file's inputs at once; 32 by default."},
     {0},
 };
 

@@ -83,7 +83,7 @@ static void trace_logits(const void *context, gm_graph *g, const gm_val *inputs)
     const gm_predictor *predictor = context;
     const gm_data_spec *spec = predictor->spec;
     bool decodes = continues_tokens(spec);
-    gm_val input = decodes ? gm_begin_decoding(predictor, g, inputs) : inputs[0];
+    gm_val input = decodes ? gm_begin_decoding(predictor, g, inputs) : gm_given_column(predictor, inputs, "input");
     size_t known = g->variables->all.count;
     gm_val logits = trace((gm_lua_call){"predict", object_of(predictor->self), g, spec, {input.id}, .count = 1}).at[0];
     refuse_late_parameters(g, known);
@@ -105,14 +105,13 @@ static const gm_object *find_decoder(const gm_object *model) {
     return *(gm_object *const *)((const char *)model->self + field->offset);
 }
 
-static gm_status model_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                               gm_error *err) {
+static gm_status model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const gm_object *model = object_of(predictor->self), *decoder = find_decoder(model);
     int target = gm_find_column(predictor->spec, "target");
     if (target < 0 || predictor->spec->columns[target].classes < 1)
         return gm_blame(model, NULL, gm_fail(err, GM_E_CONFIG, "it can predict only a target that has classes"), err);
-    if (!continues_tokens(predictor->spec)) return gm_predict_class(predictor, trace_logits, input, prediction, err);
-    if (decoder) return gm_predict_tokens(predictor, trace_logits, decoder, input, prediction, err);
+    if (!continues_tokens(predictor->spec)) return gm_predict_rows(predictor, trace_logits, gm_read_class, questions, err);
+    if (decoder) return gm_predict_tokens(predictor, trace_logits, decoder, questions, err);
     gm_error_set(err,
                  "to continue a prompt, it needs the parameter { \"decoder\", \"decoder\", default = sample {}, ... }");
     return gm_blame(model, NULL, GM_E_CONFIG, err);

@@ -1,8 +1,11 @@
 #include "bindings/run/inference.h"
 
-#include "core/base/json.h"
+#include <sys/stat.h>
+
 #include "core/parallel/agreement.h"
 #include "data/files/pixels.h"
+
+enum { USUAL_BATCH_SIZE = 32, BATCHES_IN_WINDOW = 32, MOST_WINDOW_BYTES = 1 << 25 };
 
 gm_status gm_inference_load(gm_inference *inference, gm_error *err) {
     inference->trained.options.aes = true;
@@ -10,6 +13,7 @@ gm_status gm_inference_load(gm_inference *inference, gm_error *err) {
 }
 
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
+    if (!inference->batch_size) inference->batch_size = USUAL_BATCH_SIZE;
     inference->spec = gm_predicted_spec(inference->trained.train->model, inference->trained.spec);
     const gm_data_spec *spec = &inference->spec;
     int input = gm_find_column(spec, "input"), target = gm_find_column(spec, "target");
@@ -30,116 +34,70 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
     return inference->trained.learner ? GM_OK : gm_inference_load(inference, err);
 }
 
-static gm_status read_example(void *context, gm_error *err) {
-    gm_inference *inference = context;
-    return gm_infer_input_next(&inference->input, &inference->example, err);
+/* `columns` are the spec's. */
+static gm_status add_to_window(gm_inference *inference, const gm_array *columns, gm_error *err) {
+    const gm_data_spec *spec = &inference->spec;
+    for (int i = 0; i < spec->count; i++)
+        if (columns[i].data && columns[i].type.dtype == GM_F32)
+            gm_normalize_values(&spec->columns[i].preparation, columns[i].data, gm_elements(&columns[i].type));
+    const gm_infer_input *input = &inference->input;
+    gm_origin origin = {{gm_text_get(&input->line), input->line.size}, input->file};
+    return gm_window_add(&inference->window, spec, (gm_example){columns, input->count - 1}, origin, err);
 }
 
-/* An example has its column's axes, but a prompt has a length of its own. */
-static gm_status share_example(gm_world *world, gm_inference *inference, gm_error *err) {
-    gm_array *example = &inference->example;
-    int64_t head[2 + GM_MAX_RANK] = {example->data != NULL, inference->input.count};
-    for (int i = 0; i < example->type.rank; i++) head[2 + i] = example->type.axes[i].size;
-    GM_TRY(gm_share_bytes(world, head, sizeof head, err));
-    if (!head[0]) return GM_OK;
-    if (!gm_leads(world)) {
-        inference->input.count = head[1];
-        example->type = inference->input.column->type;
-        for (int i = 0; i < example->type.rank; i++) example->type.axes[i].size = head[2 + i];
-        gm_pool_free(&inference->received);
-        example->data = gm_pool_alloc(&inference->received, 1, (size_t)gm_bytes(&example->type));
-        if (!example->data) return gm_out_of_memory(err);
+/* Adds nothing at the end. */
+static gm_status read_example(gm_inference *inference, gm_error *err) {
+    gm_array columns[GM_MAX_COLUMNS] = {0}, *example = &columns[gm_find_column(&inference->spec, "input")];
+    GM_TRY(gm_infer_input_next(&inference->input, example, err));
+    return example->data ? add_to_window(inference, columns, err) : GM_OK;
+}
+
+/* Whether the next input may be long in coming, or may depend on the last answer. */
+static bool is_conversation(const gm_infer_input *input) {
+    struct stat info;
+    if (!input->lines || input->is_idx) return false;
+    return fstat(gm_reader_facts(input->lines->reader)->descriptor, &info) != 0 || !S_ISREG(info.st_mode);
+}
+
+static gm_status read_window(void *context, gm_error *err) {
+    gm_inference *inference = context;
+    const gm_window *window = &inference->window;
+    size_t most = is_conversation(&inference->input) ? 1 : (size_t)GM_MIN(inference->batch_size, 1 << 20) * BATCHES_IN_WINDOW;
+    for (size_t count = 0; inference->held_status == GM_OK && count < most; count++) {
+        inference->held_status = read_example(inference, &inference->held_error);
+        if (window->origins.count == count || window->packed.size > MOST_WINDOW_BYTES) break;
     }
-    return gm_share_bytes(world, example->data, (size_t)gm_bytes(&example->type), err);
+    if (window->origins.count > 0 && !window->packed.failed) return GM_OK;
+    *err = inference->held_error;
+    return inference->held_status;
 }
 
 gm_status gm_inference_next(gm_inference *inference, bool wanted, gm_error *err) {
     gm_world *world = inference->trained.seat.world;
-    inference->example.data = NULL;
-    GM_TRY(gm_work_patiently(world, gm_leads(world) && wanted ? read_example : NULL, inference, err));
-    return world ? share_example(world, inference, err) : GM_OK;
+    gm_window_free(&inference->window);
+    GM_TRY(gm_work_patiently(world, gm_leads(world) && wanted ? read_window : NULL, inference, err));
+    return gm_window_unpack(&inference->window, &inference->spec, world, err);
+}
+
+gm_status gm_inference_take(gm_inference *inference, const gm_array *example, gm_error *err) {
+    gm_array columns[GM_MAX_COLUMNS] = {0};
+    columns[gm_find_column(&inference->spec, "input")] = *example;
+    gm_window_free(&inference->window);
+    GM_TRY(add_to_window(inference, columns, err));
+    return gm_window_unpack(&inference->window, &inference->spec, NULL, err);
 }
 
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err) {
-    const gm_infer_input *input = &inference->input;
-    gm_prediction *prediction = &inference->prediction;
-    if (inference->example.type.dtype == GM_F32)
-        gm_normalize_values(&input->column->preparation, inference->example.data,
-                            gm_elements(&inference->example.type));
-    GM_TRY(gm_learner_predict(inference->trained.learner, &inference->example, input->count - 1, prediction, err));
-    if (prediction->probabilities || !input->codec) return GM_OK;
-    gm_text_clear(&inference->text);
-    gm_text_append(&inference->text, gm_text_get(&input->line), input->line.size);
-    gm_decode(input->codec, prediction->ids, prediction->count, &inference->text);
-    return inference->text.failed ? gm_out_of_memory(err) : GM_OK;
-}
-
-static json_t *ids_json(const int32_t *ids, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) gm_json_append(&array, json_integer(ids[i]));
-    return array;
-}
-
-static json_t *reals_json(const float *values, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) gm_json_append(&array, gm_json_real(values[i]));
-    return array;
-}
-
-gm_span gm_inference_class_name(const gm_inference *inference) {
-    const gm_vocabulary *names = inference->target->vocabulary;
-    return names ? gm_token_of(names, inference->prediction.ids[0]) : (gm_span){0};
-}
-
-static json_t *class_json(const gm_inference *inference) {
-    const gm_prediction *prediction = &inference->prediction;
-    json_t *probabilities = reals_json(prediction->probabilities, inference->target->classes);
-    gm_span name = gm_inference_class_name(inference);
-    const char *file = inference->input.file;
-    return json_pack("{so* si so* so}", "file", file ? gm_json_string(file) : NULL, "class", prediction->ids[0], "name",
-                     name.bytes ? gm_json_bytes(name.bytes, name.size) : NULL, "probabilities", probabilities);
-}
-
-static json_t *detection_json(const gm_inference *inference, const gm_detection *found, int64_t mask_size) {
-    const gm_vocabulary *names = inference->target->vocabulary;
-    gm_span name = names ? gm_token_of(names, found->label) : (gm_span){0};
-    json_t *mask = mask_size ? json_array() : NULL;
-    for (int64_t row = 0; row < mask_size; row++)
-        gm_json_append(&mask, reals_json(found->mask + row * mask_size, mask_size));
-    const float box[] = {found->box.left, found->box.top, found->box.width, found->box.height};
-    return json_pack("{si so* so so so*}", "class", found->label, "name",
-                     name.bytes ? gm_json_bytes(name.bytes, name.size) : NULL, "score", gm_json_real(found->score),
-                     "box", reals_json(box, 4), "mask", mask);
-}
-
-static json_t *detections_json(const gm_inference *inference, bool masks) {
-    const gm_detections *found = inference->prediction.detections;
-    json_t *objects = json_array();
-    for (int64_t i = 0; i < found->count; i++)
-        gm_json_append(&objects, detection_json(inference, &found->items[i], masks ? found->mask_size : 0));
-    const char *file = inference->input.file;
-    return json_pack("{so* so}", "file", file ? gm_json_string(file) : NULL, "objects", objects);
-}
-
-json_t *gm_inference_boxes(const gm_inference *inference) { return detections_json(inference, false); }
-
-json_t *gm_inference_json(const gm_inference *inference) {
-    const gm_prediction *prediction = &inference->prediction;
-    if (prediction->detections) return detections_json(inference, true);
-    if (prediction->probabilities) return class_json(inference);
-    const gm_array *example = &inference->example;
-    if (!inference->input.codec)
-        return json_pack("{so so}", "prompt", ids_json(example->data, gm_elements(&example->type)), "continuation",
-                         ids_json(prediction->ids, prediction->count));
-    const char *text = gm_text_get(&inference->text);
-    size_t prompt_size = inference->input.line.size;
-    return json_pack("{so so}", "prompt", gm_json_bytes(text, prompt_size), "continuation",
-                     gm_json_bytes(text + prompt_size, inference->text.size - prompt_size));
+    gm_window *window = &inference->window;
+    inference->predictions = GM_NEW(&window->pool, gm_prediction, window->examples.count);
+    if (!inference->predictions) return gm_out_of_memory(err);
+    gm_questions questions = {window->examples.items, inference->predictions, (int64_t)window->examples.count,
+                              inference->batch_size};
+    return gm_learner_predict(inference->trained.learner, questions, err);
 }
 
 void gm_inference_close(gm_inference *inference) {
-    gm_text_free(&inference->text);
-    gm_pool_free(&inference->received);
+    gm_window_free(&inference->window);
     gm_infer_input_close(&inference->input);
     gm_codec_close(&inference->codec);
     gm_trained_close(&inference->trained);

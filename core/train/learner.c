@@ -249,7 +249,7 @@ void gm_learner_close(gm_learner *learner) {
     gm_device *device = learner->engine.variables.device;
     gm_engine_free(&learner->engine);
     if (device) device->close(device);
-    gm_pool_free(&learner->predictor.pool);
+    gm_predictor_free(&learner->predictor);
     gm_pool_free(&learner->kept_columns);
     gm_pool_free(&learner->pool);
     free(learner);

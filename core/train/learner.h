@@ -96,8 +96,6 @@ gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *
 gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batches, gm_metrics *metrics,
                               gm_error *err);
 
-/* `input` is one example of the "input" column, with no batch axis; a prompt may have any length above 0.
- * Sampling depends only on the seed and `index`, the number of the input. The prediction lasts until the next call
- * on the learner. */
-gm_status gm_learner_predict(gm_learner *learner, const gm_array *input, int64_t index, gm_prediction *prediction,
-                             gm_error *err);
+/* Answers with the weights that evaluation uses. All ranks give all the examples. The predictions last until the next
+ * call on the learner. */
+gm_status gm_learner_predict(gm_learner *learner, gm_questions questions, gm_error *err);

@@ -253,11 +253,10 @@ gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batc
     return evaluate(learner, &(evaluation){data, .most_batches = batches}, metrics, err);
 }
 
-gm_status gm_learner_predict(gm_learner *learner, const gm_array *input, int64_t index, gm_prediction *prediction,
-                             gm_error *err) {
+gm_status gm_learner_predict(gm_learner *learner, gm_questions questions, gm_error *err) {
     gm_predictor *predictor = &learner->predictor;
     gm_pool_free(&predictor->pool);
-    predictor->key = gm_key_with(gm_key_named(learner->options.seed, "predict"), (uint64_t)index);
-    const gm_model_methods *methods = learner->options.model->component->methods;
-    return methods->predict(predictor, input, prediction, err);
+    predictor->key = gm_key_named(learner->options.seed, "predict");
+    predictor->averaged = learner->recipe.keeps_average;
+    return ((const gm_model_methods *)learner->options.model->component->methods)->predict(predictor, questions, err);
 }

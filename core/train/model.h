@@ -1,10 +1,7 @@
 /* Models as the learner sees them. A model only traces: it never sees a device. */
 #pragma once
 
-#include "core/base/pool.h"
-#include "core/graph/run.h"
-#include "core/train/objects.h"
-#include "core/train/tasks.h"
+#include "core/train/prediction.h"
 
 extern const gm_kind gm_kind_model;
 
@@ -15,27 +12,6 @@ typedef struct {
     gm_val correct;      /* Optional: gives "accuracy". */
     bool has_perplexity; /* The loss is that of tokens, so its exponential is worth reporting. */
 } gm_objective;
-
-/* What a model made of one input. */
-typedef struct {
-    const int32_t *ids; /* Of the "target" column: one class, or the tokens that continue a prompt. */
-    int64_t count;
-    const float *probabilities;      /* Of each class; NULL for generated tokens. */
-    const gm_detections *detections; /* In place of all those, from a detector. */
-} gm_prediction;
-
-/* It keeps its address from input to input, so it serves as the context of a job. */
-typedef struct {
-    const void *self; /* The model's. */
-    const gm_data_spec *spec;
-    gm_engine *engine;
-    gm_key key;   /* For this input's random draws. */
-    gm_pool pool; /* For this input's prediction. */
-    const gm_tasks *tasks;
-    /* While one task's model predicts: the task, and the function that is traced within it. */
-    const gm_model_task *task;
-    gm_trace *trace;
-} gm_predictor;
 
 /* What a model with several tasks has in place of `objective`. */
 typedef struct {
@@ -49,7 +25,7 @@ typedef struct {
 typedef struct {
     /* `columns` are those of the spec, each with a leading batch axis. */
     gm_objective (*objective)(const void *self, gm_graph *g, const gm_data_spec *spec, const gm_val *columns);
-    gm_status (*predict)(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction, gm_error *err);
+    gm_status (*predict)(gm_predictor *predictor, gm_questions questions, gm_error *err);
     const gm_multitask_methods *multitask;
 } gm_model_methods;
 

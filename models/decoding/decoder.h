@@ -22,7 +22,7 @@ typedef struct {
 } gm_decoding;
 
 typedef struct {
-    gm_status (*decode)(const void *self, const gm_decoding *decoding, gm_prediction *prediction, gm_error *err);
+    gm_status (*decode)(const void *self, const gm_decoding *decoding, gm_sequence *sequence, gm_error *err);
 } gm_decoder_methods;
 
 /* Probabilities at a temperature, and the first of the likeliest classes. At 0 that class has them all.

@@ -40,7 +40,7 @@ static int32_t draw(const float *probabilities, int64_t count, double uniform, i
     return fallback;
 }
 
-static gm_status sample_decode(const void *self, const gm_decoding *d, gm_prediction *prediction, gm_error *err) {
+static gm_status sample_decode(const void *self, const gm_decoding *d, gm_sequence *sequence, gm_error *err) {
     const sample *s = self;
     int32_t *tokens = GM_NEW(d->pool, int32_t, (size_t)(d->prompt_length + s->tokens));
     float *probabilities = GM_NEW(d->pool, float, (size_t)d->classes);
@@ -54,7 +54,7 @@ static gm_status sample_decode(const void *self, const gm_decoding *d, gm_predic
         GM_TRY(gm_softmax(logits, s->temperature, probabilities, &best, err));
         tokens[d->prompt_length + i] = draw(probabilities, logits.count, gm_random_real(d->key, (uint64_t)i), best);
     }
-    *prediction = (gm_prediction){.ids = tokens + d->prompt_length, .count = s->tokens};
+    *sequence = (gm_sequence){.ids = tokens + d->prompt_length, .count = s->tokens};
     return GM_OK;
 }
 

@@ -154,19 +154,19 @@ static void trace_prediction(const void *context, gm_graph *g, const gm_val *inp
     roles r;
     if (!find_roles(g, predictor->spec, &r)) return;
     gm_val outputs[GM_CELL_OUTPUTS];
-    trace_outputs(predictor->self, g, predictor->spec, r, inputs[0], outputs);
+    trace_outputs(predictor->self, g, predictor->spec, r, gm_given_column(predictor, inputs, "input"), outputs);
     for (int i = 0; i < GM_CELL_OUTPUTS; i++) gm_output(g, "cells", outputs[i]);
 }
 
-static gm_status detector_predict(gm_predictor *predictor, const gm_array *input, gm_prediction *prediction,
-                                  gm_error *err) {
-    gm_array batch = {gm_type_prepend(&input->type, (gm_axis){"batch", 1}), input->data}, outputs[GM_CELL_OUTPUTS];
-    gm_results results;
-    GM_TRY(gm_run_prediction(predictor, trace_prediction, &batch, 1, &results, err));
-    for (int i = 0; i < GM_CELL_OUTPUTS; i++) outputs[i] = gm_example_of(results.arrays[i], 0);
+static gm_status read_objects(gm_predictor *predictor, const gm_array *outputs, gm_prediction *prediction,
+                              gm_error *err) {
     gm_detections *found = GM_NEW(&predictor->pool, gm_detections, 1);
-    *prediction = (gm_prediction){.detections = found};
+    *prediction = (gm_prediction){GM_ANSWER_DETECTIONS, .detections = found};
     return found ? gm_detect(&predictor->pool, outputs, rule_of(predictor->self), found, err) : gm_out_of_memory(err);
+}
+
+static gm_status detector_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
+    return gm_predict_rows(predictor, trace_prediction, read_objects, questions, err);
 }
 
 const gm_component gm_detector = {

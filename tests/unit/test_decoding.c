@@ -71,10 +71,11 @@ static void check_greedy(gm_predictor *predictor, gm_engine *reference, const gm
     gm_error err;
     int32_t tokens[2 * LONGEST];
     for (int i = 0; i < prompt_length; i++) tokens[i] = (int32_t)(gm_random_bits(5, i) % VOCABULARY);
-    gm_array prompt = {GM_TYPE(GM_I32, {"length", prompt_length}), tokens};
-    gm_prediction prediction;
-    assert_ok(((const gm_model_methods *)model->component->methods)->predict(predictor, &prompt, &prediction, &err),
-              &err);
+    gm_example example = {.columns = (gm_array[2]){{GM_TYPE(GM_I32, {"length", prompt_length}), tokens}}};
+    gm_prediction answer;
+    gm_questions questions = {&example, &answer, 1, 1};
+    assert_ok(((const gm_model_methods *)model->component->methods)->predict(predictor, questions, &err), &err);
+    gm_sequence prediction = answer.sequences[0];
     assert_int_equal(prediction.count, 40);
     int64_t first = GM_MAX(prompt_length - CONTEXT, 0);
     int changes = 0;
@@ -103,7 +104,7 @@ static void test_cached_decoding_equals_uncached(void **state) {
         randomize(&reference, model);
         gm_predictor predictor = {.self = model->self, .spec = &spec, .engine = &engine};
         for (size_t p = 0; p < GM_COUNT(prompts); p++) check_greedy(&predictor, &reference, model, prompts[p]);
-        gm_pool_free(&predictor.pool);
+        gm_predictor_free(&predictor);
         close_engine(&engine);
         close_engine(&reference);
         gm_experiment_free(experiment);
@@ -134,7 +135,7 @@ static void check_shares(const char *settings, const double expected[4]) {
                             .context = (float[4]){0},
                             .key = 1,
                             .pool = &pool};
-    gm_prediction drawn;
+    gm_sequence drawn;
     assert_ok(((const gm_decoder_methods *)gm_sample.methods)->decode(decoder->self, &decoding, &drawn, &err), &err);
     double shares[4] = {0};
     for (int64_t i = 0; i < drawn.count; i++) shares[drawn.ids[i]] += 1.0 / (double)drawn.count;
