@@ -4,9 +4,10 @@ import json
 
 import numpy as np
 import pytest
-from pytorch import cases, zoo_cases
+from pytorch import cases, translation_cases, zoo_cases
 
 TOLERANCE = 1e-4
+MODULES = {name: module for module in (cases, translation_cases, zoo_cases) for name in module.CASES}
 
 
 def assert_matches(arrays, paths, flat, origins=None):
@@ -23,11 +24,11 @@ def assert_matches(arrays, paths, flat, origins=None):
 
 
 @pytest.mark.parametrize("isa", ["", "portable"])
-@pytest.mark.parametrize("name", [*cases.CASES, *zoo_cases.CASES])
+@pytest.mark.parametrize("name", MODULES)
 def test_training_matches_pytorch(gimlet, root, name, isa):
     expected = np.load(root / f"tests/pytorch/fixtures/{name}.npz")
     paths = list(expected["paths"])
-    (cases if name in cases.CASES else zoo_cases).write_case(gimlet.folder, name)
+    MODULES[name].write_case(gimlet.folder, name)
     gimlet("train", "case.lua", *cases.PROBE, "-o", "probe", env={"GIMLET_ISA": isa})
     gimlet("train", "case.lua", "-o", "run", env={"GIMLET_ISA": isa})
 
@@ -39,3 +40,14 @@ def test_training_matches_pytorch(gimlet, root, name, isa):
 
     before, after = (cases.read_arrays(gimlet.folder / run, "params") for run in ("probe", "run"))
     assert_matches({path: after[path] - before[path] for path in after}, paths, expected["changes"], before)
+
+
+@pytest.mark.parametrize("name", translation_cases.CASES)
+def test_logits_match_pytorch(gimlet, root, name):
+    expected = np.load(root / f"tests/pytorch/fixtures/{name}.npz")
+    translation_cases.write_case(gimlet.folder, name)
+    gimlet.write("logits.lua", translation_cases.LOGITS)
+    gimlet.write("probe.lua", 'require "logits"\ntrain.model.loss = logits {}')
+    gimlet("train", "case.lua", "probe.lua", *cases.PROBE, "-o", "probe")
+    logits = cases.read_arrays(gimlet.folder / "probe", "optimizer")["loss/factor/velocity"]
+    np.testing.assert_allclose(logits[expected["unpadded"].nonzero()], expected["logits"], atol=1e-5)

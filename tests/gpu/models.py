@@ -58,7 +58,29 @@ end
 train.data, train.eval_data = tasks(23, 9, 6, 4), tasks(11, 20, CLS_EVAL, DET_EVAL)
 train.hooks = { adaptive_experts { every = 2, patience = 0, max_k = 3, batches = 2, data = tasks(7, 5, 2, 2) } }
 """
+# Batches of several shapes, most of them padded.
+PAIRS = """
+train.data = parallel_text { file = "pairs.tsv", joint_vocabulary = true }
+  | shuffle {} | batch { size = 24, unit = "tokens", bucket_width = 3 }
+train.eval_data = parallel_text { file = "pairs.tsv" } | batch { size = 9 }
+"""
+TRANSLATION = """
+train.model = encoder_decoder {
+  width = 16, dropout = 0.1, tie_embeddings = true, scale_embeddings = true, positions = "sinusoidal_halves",
+  encoder = transformer { layers = 1 },
+  decoder = transformer { layers = 1, block = block { cross_attention = attention {} } },
+}
+attention.heads, attention.dropout, block.dropout, cross_entropy.label_smoothing = 2, 0.1, 0.1, 0.1
+train.optimizer = sgd { lr = 0.1, momentum = 0.9 }
+"""
+T5 = """
+include "t5/model_1_1.lua"
+WIDTH, HEADS, HEAD_SIZE, HIDDEN, LAYERS, VOCABULARY_SIZE, BUCKETS, MAX_DISTANCE, Z_LOSS = 8, 2, 6, 12, 1, 19, 8, 6, 0.01
+train.optimizer = adafactor { lr = 0.01 }
+"""
 MODELS = {
+    "translation": PAIRS + TRANSLATION,
+    "t5": PAIRS + T5,
     "multitask": MULTITASK + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }",
     "experts": LANGUAGE_MODEL + EXPERTS,
     "classifier": CLASSIFIER + "adamw.lr = cosine { peak = 0.01, warmup = 3 }\ntrain.moving_average = 0.9",
@@ -86,11 +108,20 @@ MODELS |= {task + design: f'{ZOO}MODEL = "{task}{design}"' for task in DESIGNS f
 TOLERANCES = {"fp32": 1e-4, "tf32": 5e-3, "fp16": 5e-3, "bf16": 1e-2}
 
 
+def write_pairs(folder):
+    def sentence(first, length):
+        return " ".join(f"w{(first + 3 * i) % 11}" for i in range(length))
+
+    lines = [f"{sentence(n, 1 + n % 7)}\t{sentence(2 * n, 1 + n * n % 5)}\n" for n in range(23)]
+    (folder / "pairs.tsv").write_text("".join(lines))
+
+
 class Trainer:
     """Trains one of the models in subfolders of `folder`. `limit` gives the seconds that a training may take."""
 
     def __init__(self, binary, folder, model, env=None, limit=lambda: 300):
         self.binary, self.folder, self.env, self.limit = binary, folder, env or os.environ, limit
+        write_pairs(folder)
         (folder / "model.lua").write_text(f"{MODELS[model]}\ntrain.steps, train.log_every = {STEPS}, 1\n")
 
     def train(self, run, device, *args):

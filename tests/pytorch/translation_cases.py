@@ -39,14 +39,15 @@ CASES = {
     "t5_1_1": f'include "t5/model_1_1.lua"\n{TINY_T5}',
     "gpt2": f"""include "gpt2/model.lua"
 WIDTH, HEADS, LAYERS, VOCABULARY_SIZE, MAX_POSITIONS, DROPOUT = 8, 2, 2, 256, 16, 0
-feed_forward.init, attention.init = scaled_normal { gain = 2 }, scaled_normal {}
+feed_forward.init, attention.init = scaled_normal {{ gain = 2 }}, scaled_normal {{}}
 train.data = text {{ file = "text", tokenizer = bytes {{}}, length = {LENGTH} }} | batch {{ size = {BATCH} }}
 {SGD}""",
 }
 
 # With this loss, the gradient of "loss/factor" is the logits.
 LOGITS = """define { name = "logits", kind = "loss", doc = "Shows the logits.", apply = function(_, logits)
-  local factor = ops.parameter("factor", { { "example", logits:size(1) }, logits:axis(2), logits:axis(3) }, { constant = 1 })
+  local factor = ops.parameter("factor", { { "example", 3 }, { "length", 16 }, logits:axis(3) }, { constant = 1 })
+  for axis = 1, 2 do factor = ops.slice(factor, { axis = axis, to = logits:size(axis) }) end
   local sum = ops.sum(logits * factor)
   return sum, ops.stop_gradient(sum) * 0 + 1
 end }
