@@ -11,6 +11,8 @@ typedef struct {
     gm_val loss, count;
     gm_val correct;      /* Optional: gives "accuracy". */
     bool has_perplexity; /* The loss is that of tokens, so its exponential is worth reporting. */
+    /* What its loss scored, such as logits and labels, for a model that wraps this one. Absent if that is unknown. */
+    gm_val output, target;
 } gm_objective;
 
 /* What a model with several tasks has in place of `objective`. */

@@ -16,6 +16,8 @@ gm_objective gm_apply_loss(gm_graph *g, const char *name, const gm_object *loss,
     gm_objective objective = ((const gm_loss_methods *)loss->component->methods)->apply(loss->self, g, output, target);
     gm_leave(g);
     gm_blame_in_graph(g, loss);
+    objective.output = output;
+    objective.target = target;
     return objective;
 }
 

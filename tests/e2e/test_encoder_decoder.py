@@ -74,7 +74,9 @@ def test_a_mesh_follows_one_rank(gimlet, model, data, split, dims):
 )
 def test_embeddings_are_shared_as_asked(gimlet, share, tie, matrices):
     write_model(gimlet)
-    gimlet("train", "model.lua", f"train.model.share_embeddings={share}", f"train.model.tie_embeddings={tie}", "-o", "r")
+    gimlet(
+        "train", "model.lua", f"train.model.share_embeddings={share}", f"train.model.tie_embeddings={tie}", "-o", "r"
+    )
     assert {path for path in read_arrays(gimlet.folder / "r", "params") if "coder/" not in path} == matrices
 
 
@@ -99,6 +101,13 @@ def test_mistakes_are_named_before_a_run(gimlet, overrides, words):
     assert not (gimlet.folder / "run").exists()
 
 
+def test_a_smoothed_loss_gives_no_perplexity(gimlet):
+    write_model(gimlet)
+    summary = gimlet.json("train", "model.lua", "-o", "run")
+    assert "perplexity" not in summary["train"]
+    assert summary["eval"]["perplexity"] == pytest.approx(np.exp(summary["eval"]["loss"]))
+
+
 LOG_SUM = np.log(np.exp([2, 1, 0, -1]).sum())
 
 
@@ -119,7 +128,8 @@ def test_smoothing_and_z_loss_count_in_training_only(gimlet, options, loss):
     gimlet.write(
         "model.lua",
         f"""require "given"
-        local data = arrays {{ inputs = "one.npz", input_name = "x", target_name = "y", classes = 4 }} | batch {{ size = 1 }}
+        local data = arrays {{ inputs = "one.npz", input_name = "x", target_name = "y", classes = 4 }}
+          | batch {{ size = 1 }}
         train.model, train.data, train.eval_data = given {{ loss = cross_entropy {{ {options} }} }}, data, data""",
     )
     summary = gimlet.json("train", "model.lua", *PROBE, "-o", "run")

@@ -11,7 +11,8 @@ SOURCES, TARGETS = (
 )
 TEXT = _random.randint(256, size=6 * BATCH * LENGTH).astype(np.uint8).tobytes()
 
-PAIRS = f"""train.data = parallel_text {{ source = "source", target = "target", tokenizer = words {{ file = "words" }} }}
+PAIRS = f"""
+train.data = parallel_text {{ source = "source", target = "target", tokenizer = words {{ file = "words" }} }}
   | batch {{ size = {BATCH} }}
 """
 SGD = "train.optimizer = sgd { lr = 0.05, momentum = 0.9 }\n"
@@ -31,7 +32,8 @@ VOCABULARY_SIZE, BUCKETS, MAX_DISTANCE, DROPOUT, Z_LOSS = {TOKENS + 2}, 8, 9, 0,
 CASES = {
     # The large epsilon keeps Adam from blowing up rounding noise, as in the other cases.
     "translation_tied": TRANSLATION
-    + "encoder_decoder.tie_embeddings, train.clip_norm = true, 1\ntrain.optimizer = adamw { lr = 0.01, epsilon = 1e-3 }",
+    + "encoder_decoder.tie_embeddings, train.clip_norm = true, 1\n"
+    + "train.optimizer = adamw { lr = 0.01, epsilon = 1e-3 }",
     "translation_opennmt": TRANSLATION
     + SGD
     + 'encoder_decoder.positions, encoder_decoder.head_bias = "sinusoidal_halves", true',
