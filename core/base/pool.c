@@ -1,5 +1,6 @@
 #include "core/base/pool.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -49,6 +50,12 @@ void gm_pool_free(gm_pool *pool) {
         free(block);
         block = older;
     }
+}
+
+size_t gm_pool_bytes(const gm_pool *pool) {
+    size_t bytes = 0;
+    for (struct gm_block *block = pool->newest; block; block = block->older) bytes += malloc_usable_size(block);
+    return bytes;
 }
 
 bool gm_pool_reserve(gm_pool *pool, void *items, size_t *capacity, size_t count, size_t size) {

@@ -17,6 +17,8 @@ void *gm_pool_copy(gm_pool *pool, const void *bytes, size_t size);
 char *gm_pool_string(gm_pool *pool, const char *text);
 char *gm_pool_format(gm_pool *pool, const char *format, ...) GM_PRINTF(2, 3);
 void gm_pool_free(gm_pool *pool);
+/* The memory that it holds. Visits every allocation. */
+size_t gm_pool_bytes(const gm_pool *pool);
 
 #define GM_NEW(pool, type, count) ((type *)gm_pool_alloc(pool, count, sizeof(type)))
 

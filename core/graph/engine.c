@@ -1,16 +1,27 @@
 #include "core/graph/engine.h"
 
+#include <string.h>
+
 /* A plan, with the job that it answers and the host's copy of its results. */
 typedef struct gm_program {
     gm_trace *trace;
     const void *context;
     gm_type *input_types; /* Whole, as the job gives them. */
+    gm_key digest;        /* Of those. */
     gm_plan plan;
+    size_t bytes; /* Of the host's memory; 0 if it is never to be dropped. */
     bool bound;
     void *replay; /* The device's. */
     const char **names;
     gm_array *results;
 } program;
+
+static gm_key digest_of(gm_job job) {
+    gm_key digest = 0;
+    for (const gm_array *input = job.inputs; input < job.inputs + job.count; input++)
+        for (int i = 0; i < input->type.rank; i++) digest = gm_mix64(digest + (uint64_t)input->type.axes[i].size);
+    return digest;
+}
 
 static bool answers(const program *p, gm_job job) {
     const gm_graph *g = p->plan.graph;
@@ -26,7 +37,7 @@ static program *compile(gm_engine *engine, gm_graph *g, gm_job job) {
     gm_type *types = gm_graph_alloc(g, job.count, sizeof *types);
     if (!p || g->status != GM_OK) return NULL;
     for (size_t i = 0; i < job.count; i++) types[i] = job.inputs[i].type;
-    *p = (program){.trace = job.trace, .context = job.context, .input_types = types};
+    *p = (program){.trace = job.trace, .context = job.context, .input_types = types, .digest = digest_of(job)};
     g->pass.precision = engine->precision;
     job.trace(job.context, g, g->inputs.items);
     if (engine->partition) engine->partition(g);
@@ -34,14 +45,48 @@ static program *compile(gm_engine *engine, gm_graph *g, gm_job job) {
     p->names = gm_graph_alloc(g, g->results.count, sizeof *p->names);
     p->results = gm_graph_alloc(g, g->results.count, sizeof *p->results);
     if (g->status == GM_OK && !GM_PUSH(&engine->pool, &engine->programs, p)) gm_graph_out_of_memory(g);
-    return g->status == GM_OK ? p : NULL;
+    if (g->status != GM_OK) return NULL;
+    if (engine->programs.count > 1) p->bytes = gm_pool_bytes(&g->pool); /* The first declares the model. */
+    engine->planned_bytes = GM_MAX(engine->planned_bytes, p->plan.arena_bytes);
+    return p;
+}
+
+static void free_program(gm_engine *engine, program *p) {
+    engine->variables.device->forget(engine->variables.device, p->replay);
+    gm_graph_free(p->plan.graph);
+}
+
+static void drop_old_programs(gm_engine *engine) {
+    size_t budget = engine->plan_budget ? engine->plan_budget : GM_PLAN_BUDGET, bytes = 0, kept = 0;
+    program **all = engine->programs.items;
+    size_t count = engine->programs.count;
+    for (size_t i = 0; i < count; i++) bytes += all[i]->bytes;
+    for (size_t i = 0; i < count; i++) {
+        if (bytes > budget && all[i]->bytes && count - i > GM_RECENT_PLANS) {
+            bytes -= all[i]->bytes;
+            free_program(engine, all[i]);
+        } else {
+            all[kept++] = all[i];
+        }
+    }
+    engine->programs.count = kept;
+}
+
+static program *recall(gm_engine *engine, gm_job job) {
+    gm_key digest = digest_of(job);
+    program **all = engine->programs.items;
+    for (size_t count = engine->programs.count, i = count; i-- > 0;) {
+        program *p = all[i];
+        if (p->digest != digest || !answers(p, job)) continue;
+        memmove((void *)(all + i), (const void *)(all + i + 1), (count - 1 - i) * sizeof(program *));
+        return all[count - 1] = p;
+    }
+    return NULL;
 }
 
 static gm_status find_program(gm_engine *engine, gm_job job, program **found, gm_error *err) {
-    for (size_t i = 0; i < engine->programs.count; i++) {
-        *found = engine->programs.items[i];
-        if (answers(*found, job)) return GM_OK;
-    }
+    if ((*found = recall(engine, job))) return GM_OK;
+    drop_old_programs(engine);
     gm_graph *g = gm_graph_new(&engine->variables);
     if (!g) return gm_out_of_memory(err);
     *found = compile(engine, g, job);
@@ -59,12 +104,9 @@ gm_status gm_engine_plan(gm_engine *engine, gm_job job, const gm_plan **plan, gm
     return GM_OK;
 }
 
-int64_t gm_engine_arena_bytes(const gm_engine *engine) {
-    int64_t bytes = 0;
-    for (size_t i = 0; i < engine->programs.count; i++)
-        bytes = GM_MAX(bytes, engine->programs.items[i]->plan.arena_bytes);
-    return bytes;
-}
+void gm_engine_keep_plan(gm_engine *engine) { engine->programs.items[engine->programs.count - 1]->bytes = 0; }
+
+int64_t gm_engine_arena_bytes(const gm_engine *engine) { return engine->planned_bytes; }
 
 gm_status gm_engine_allocate(gm_engine *engine, gm_error *err) {
     GM_TRY(gm_variables_allocate(&engine->variables, err));
@@ -120,8 +162,9 @@ static gm_status start(gm_engine *engine, gm_job job, program **started, gm_erro
     gm_device *device = engine->variables.device;
     for (size_t i = 0; i < job.count; i++)
         GM_TRY(upload(engine, p, p->plan.graph->inputs.items[i], job.inputs[i], err));
-    if (engine->timeline) return gm_timeline_run(engine->timeline, &p->plan, err);
-    return device->run(device, p->plan.calls, p->plan.count, &p->replay, err);
+    if (!engine->timeline) return device->run(device, p->plan.calls, p->plan.count, &p->replay, err);
+    gm_engine_keep_plan(engine); /* The timeline points to its nodes. */
+    return gm_timeline_run(engine->timeline, &p->plan, err);
 }
 
 static gm_status fetch(gm_engine *engine, const program *p, size_t result, void *host, gm_error *err) {
@@ -152,10 +195,7 @@ gm_status gm_run(gm_engine *engine, gm_job job, gm_results *results, gm_error *e
 
 void gm_engine_free(gm_engine *engine) {
     gm_device *device = engine->variables.device;
-    for (size_t i = 0; i < engine->programs.count; i++) {
-        device->forget(device, engine->programs.items[i]->replay);
-        gm_graph_free(engine->programs.items[i]->plan.graph);
-    }
+    for (size_t i = 0; i < engine->programs.count; i++) free_program(engine, engine->programs.items[i]);
     if (engine->arena) device->release(device, engine->arena);
     gm_variables_free(&engine->variables);
     gm_pool_free(&engine->pool);

@@ -16,7 +16,9 @@ typedef struct {
     size_t count;
 } gm_job;
 
-/* In the host's memory, until the next run of the same plan. */
+enum { GM_RECENT_PLANS = 16 };
+
+/* In the host's memory, until the next run of the same plan, or until GM_RECENT_PLANS different ones have been used. */
 typedef struct {
     const char *const *names;
     const gm_array *arrays;

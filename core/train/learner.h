@@ -81,7 +81,8 @@ gm_tensors gm_learner_state(const gm_learner *learner);
 /* False when an update has left an infinity or a NaN anywhere in this rank's part of the state. */
 gm_status gm_learner_is_finite(gm_learner *learner, bool *finite, gm_error *err);
 
-/* Starts update number `step`, counted from 1, from the next batches of `data`. `next` is the position after them. */
+/* Starts update number `step`, counted from 1, from the next batches of `data`. `next` is the position after them.
+ * If the data ends among them, the update is made from those that there are. */
 gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *data, gm_cursor *next, gm_error *err);
 /* Adds what runs from now on to a timeline, until that is NULL again. */
 void gm_learner_time(gm_learner *learner, struct gm_timeline *timeline);

@@ -116,12 +116,17 @@ static void prepare_batch(gm_learner *l, int64_t step, int64_t examples_before) 
     l->accumulation_blend[1] = 1;
 }
 
+static gm_status next_batch(gm_stream *data, gm_batch *batch, gm_error *err) {
+    GM_TRY(gm_stream_next(data, batch, err));
+    return batch->size ? GM_OK : gm_fail(err, GM_E_DATA, "the training data has ended");
+}
+
 /* Reads all the batches of an update, counts their losses, and keeps them. */
 static gm_status count_ahead(gm_learner *l, int64_t step, gm_stream *data, gm_error *err) {
     gm_pool_free(&l->kept_columns);
     for (int64_t i = 0, examples = 0; i < l->options.accumulate; i++) {
         gm_batch *batch = &l->kept_batches[i];
-        GM_TRY(gm_stream_next(data, batch, err));
+        GM_TRY(next_batch(data, batch, err));
         prepare_batch(l, step, examples);
         GM_TRY(gm_engine_start(&l->engine, gm_counts_job(l, batch), NULL, err));
         examples += batch->size;
@@ -130,6 +135,7 @@ static gm_status count_ahead(gm_learner *l, int64_t step, gm_stream *data, gm_er
             column->data = gm_pool_copy(&l->kept_columns, column->data, (size_t)gm_bytes(&column->type));
             if (!column->data) return gm_out_of_memory(err);
         }
+        if (gm_is_end(&batch->next)) break;
     }
     return GM_OK;
 }
@@ -147,13 +153,14 @@ gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *da
         if (learner->kept_batches) {
             batch = learner->kept_batches[i];
         } else {
-            GM_TRY(gm_stream_next(data, &batch, err));
+            GM_TRY(next_batch(data, &batch, err));
         }
         *next = batch.next;
         prepare_batch(learner, step, examples);
         rest = whole; /* Each batch gives the sums so far, and so replaces those of the last. */
         GM_TRY(start(learner, gm_batch_job(learner, &batch), &rest, !accumulates, err));
         examples += batch.size;
+        if (gm_is_end(next)) break;
     }
     return accumulates ? start(learner, gm_accumulated_update_job(learner), &rest, true, err) : GM_OK;
 }

@@ -104,7 +104,7 @@ gm_status gm_progress_from_json(const json_t *json, gm_progress *progress, gm_er
 }
 
 gm_outcome gm_progress_outcome(const gm_progress *progress, const gm_train *train) {
-    if (progress->train.step >= train->steps) return GM_FINISHED;
+    if (progress->train.step >= train->steps || gm_is_end(&progress->cursor)) return GM_FINISHED;
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_object *hook = train->hooks.items[i];
         const gm_hook_methods *methods = hook->component->methods;

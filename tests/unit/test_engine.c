@@ -86,6 +86,36 @@ static void test_plans_are_cached_and_reuse_memory(void **state) {
     close_engine(&engine);
 }
 
+static int traces;
+
+static void trace_counted(const void *context, gm_graph *g, const gm_val *in) {
+    (void)context;
+    traces++;
+    gm_output(g, "y", gm_add(g, in[0], in[0]));
+}
+
+static void test_the_plans_that_went_unused_longest_are_dropped(void **state) {
+    (void)state;
+    enum { SHAPES = 3000 };
+    gm_engine engine = open_engine((engine_setup){0});
+    engine.plan_budget = 1 << 18;
+    gm_array x = random_array(&pool, MATRIX(SHAPES, 1), 0, 1), often = {MATRIX(1, 2), x.data},
+             kept = {MATRIX(1, 3), x.data};
+    plan_of(&engine, (gm_job){trace_counted, NULL, &kept, 1});
+    gm_engine_keep_plan(&engine);
+    int64_t most_bytes = plan_of(&engine, (gm_job){trace_counted, NULL, &x, 1})->arena_bytes;
+    for (int64_t rows = 1; rows <= SHAPES; rows++) {
+        x.type = MATRIX(rows, 1);
+        const float *y = run_job(&engine, (gm_job){trace_counted, NULL, &x, 1}).arrays[0].data;
+        run_job(&engine, (gm_job){trace_counted, NULL, &often, 1});
+        assert_true(y[rows - 1] == 2 * ((const float *)x.data)[rows - 1]);
+        assert_true(engine.programs.count < 200 && gm_engine_arena_bytes(&engine) == most_bytes);
+    }
+    plan_of(&engine, (gm_job){trace_counted, NULL, &kept, 1});
+    assert_int_equal(traces, SHAPES + 3); /* Only the largest was traced twice. */
+    close_engine(&engine);
+}
+
 static void test_arena_blocks_never_overlap(void **state) {
     (void)state;
     gm_arena arena = {.pool = &pool};
@@ -216,6 +246,7 @@ int main(void) {
         cmocka_unit_test(test_an_epilogue_fuses_unless_its_values_are_read),
         cmocka_unit_test(test_fusion_moves_no_node_past_an_update),
         cmocka_unit_test(test_plans_are_cached_and_reuse_memory),
+        cmocka_unit_test(test_the_plans_that_went_unused_longest_are_dropped),
         cmocka_unit_test(test_arena_blocks_never_overlap),
         cmocka_unit_test(test_a_lookup_has_a_sparse_gradient),
         cmocka_unit_test(test_the_first_error_is_kept),
