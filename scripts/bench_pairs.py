@@ -64,7 +64,9 @@ def resume(folder: Path, options: argparse.Namespace) -> None:
             taken.append(train(folder, "run", step + 1)[0])
             shutil.rmtree(folder / "run")
     early, late = map(statistics.median, times.values())
-    print(f"resuming for one step: {early:.3f} s at step 100, {late:.3f} s at {options.late:,}; ratio {late / early:.2f}")
+    print(
+        f"resuming for one step: {early:.3f} s at step 100, {late:.3f} s at {options.late:,}; ratio {late / early:.2f}"
+    )
 
 
 def memory(folder: Path, options: argparse.Namespace) -> None:

@@ -35,17 +35,11 @@ static gm_status encode_side(reading *r, int side, gm_span line, int64_t number,
     return s->encoded.ids.count <= INT32_MAX ? GM_OK : gm_fail(err, GM_E_DATA, "it has too many tokens");
 }
 
-static bool is_blank(gm_span line) {
-    for (size_t i = 0; i < line.size; i++)
-        if (line.bytes[i] != ' ' && line.bytes[i] != '\t') return false;
-    return true;
-}
-
 static int judge(const reading *r, gm_span source) {
     const gm_preparation *preparation = &r->store->columns[GM_SOURCE].preparation;
     size_t markers = (size_t)preparation->marks_start + preparation->marks_end;
     if (!r->store->training) return KEPT;
-    if (is_blank(source) || r->sides[GM_SOURCE].encoded.ids.count == markers) return EMPTY_SOURCE;
+    if (gm_is_blank_line(source) || r->sides[GM_SOURCE].encoded.ids.count == markers) return EMPTY_SOURCE;
     for (int side = 0; side < GM_SIDES; side++) {
         int64_t most = r->store->max_lengths[side];
         if (most && (int64_t)r->sides[side].encoded.ids.count > most) return side;

@@ -43,7 +43,7 @@ static void pairs_read_the_same_however_they_were_saved(void **state) {
     WRITE("s", BOM "a b\r\nc\r\nd");
     append_gzip("t.gz", "x\r\ny z\r\n\r\n", 10);
     assert_string_equal(first_batch("parallel_text source=s target=t.gz | batch size=9 passes=1", NULL), expected);
-    WRITE("tabs", BOM "a b\tx\r\nc\ty z\r\nd\t");
+    WRITE("tabs", BOM "a b\tx\r\n \r\nc\ty z\r\nd\t\n\n");
     assert_string_equal(first_batch("parallel_text file=tabs | batch size=9 passes=1", NULL), expected);
 }
 
@@ -200,9 +200,11 @@ static void bad_pairs_are_explained(void **state) {
     WRITE("t", "x\ny\nz\n\n");
     WRITE("latin", "x\ncaf\xE9\n");
     WRITE("tabs", "a\tx\nb\ty\t1\n");
-    WRITE("mark", BOM);
+    WRITE("mark", BOM "\n");
+    WRITE("spare", "x\ny\n\n");
     const char *cases[][2] = {
         {"source=s target=t", "t', line 3: it has no partner, as this file has 4 lines and '"},
+        {"source=s target=spare", "s' has 2; the extra ones are blank"},
         {"source=t target=s", "t', line 3: it has no partner"},
         {"source=s target=latin", "latin', line 2: the byte 0xE9 is not valid UTF-8"},
         {"source=latin target=s prefix=p", "latin', line 2: the byte 0xE9 is not valid UTF-8"},
