@@ -103,12 +103,10 @@ static gm_status read_token_ids(gm_pool *pool, json_t *json, gm_vocabulary *voca
     vocabulary->unknown = unknown;
     vocabulary->start = start;
     vocabulary->end = end;
-    gm_ints *ids = &vocabulary->special;
-    *ids = (gm_ints){GM_NEW(pool, int64_t, json_array_size(special)), json_array_size(special)};
-    if (!ids->items) return gm_out_of_memory(err);
-    for (size_t i = 0; i < ids->count; i++) {
-        ids->items[i] = json_integer_value(json_array_get(special, i));
-        if (ids->items[i] < 0 || ids->items[i] >= vocabulary->count) return bad_spec(err, "special tokens");
+    for (size_t i = 0; i < json_array_size(special); i++) {
+        int64_t id = json_integer_value(json_array_get(special, i));
+        if (id < 0 || id >= vocabulary->count) return bad_spec(err, "special tokens");
+        if (!GM_PUSH(pool, &vocabulary->special, id)) return gm_out_of_memory(err);
     }
     return GM_OK;
 }

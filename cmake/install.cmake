@@ -25,9 +25,9 @@ set_target_properties(gimlet_plugin_header PROPERTIES EXPORT_NAME plugin)
 # Both the program and the library find the modules through their run paths.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(gimlet PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
-foreach(module gimlet-cuda gimlet-mpi)
+foreach(module gimlet-cuda gimlet-mpi gimlet-sentencepiece)
   if(TARGET ${module})
-    set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # To cuBLAS, NCCL and MPI.
+    set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # To the libraries that it needs.
     install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()
 endforeach()

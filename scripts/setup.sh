@@ -80,10 +80,11 @@ need_python_tools() {
     cp "$1" "$installed"
 }
 
-# build PRESET [TARGET...]. GIMLET_CUDA, GIMLET_MPI and GIMLET_NCCL, if set, go to CMake.
+# build PRESET [TARGET...]. GIMLET_CUDA, GIMLET_MPI, GIMLET_NCCL and GIMLET_SENTENCEPIECE, if set, go to CMake.
 build() {
     say "building the preset $1"
     cmake --preset "$1" ${GIMLET_CUDA:+"-DGIMLET_CUDA=$GIMLET_CUDA"} ${GIMLET_MPI:+"-DGIMLET_MPI=$GIMLET_MPI"} \
+        ${GIMLET_SENTENCEPIECE:+"-DGIMLET_SENTENCEPIECE=$GIMLET_SENTENCEPIECE"} \
         ${GIMLET_NCCL:+"-DGIMLET_NCCL=$GIMLET_NCCL"} --log-level=WARNING >/dev/null
     cmake --build --preset "$1" --target "${2:-all}" "${@:3}" >&2
 }

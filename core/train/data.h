@@ -11,12 +11,12 @@ enum { GM_MAX_COLUMNS = 16, GM_CURSOR_SIZE = 16 };
 typedef struct {
     const char *tokenizer; /* The component that made it. */
     int64_t count;
-    const char *bytes;      /* The tokens, end to end. */
-    const int64_t *offsets; /* Token i is bytes[offsets[i]] up to bytes[offsets[i + 1]]. */
-    int64_t unknown;        /* The id of text outside the vocabulary, or -1. */
-    int64_t start, end;     /* The ids that start and end a sequence, or -1. They may be the same. */
-    gm_ints special;        /* Ids of tokens that stand for themselves wherever a text spells them. */
-    const char *rules;      /* How the tokenizer cuts text, in its own format: a SentencePiece model, or merges. */
+    const char *bytes;         /* The tokens, end to end. */
+    const int64_t *offsets;    /* Token i is bytes[offsets[i]] up to bytes[offsets[i + 1]]. */
+    int64_t unknown;           /* The id of text outside the vocabulary, or -1. */
+    int64_t start, end;        /* The ids that start and end a sequence, or -1. They may be the same. */
+    GM_ARRAY(int64_t) special; /* Ids of tokens that stand for themselves wherever a text spells them. */
+    const char *rules;         /* How the tokenizer cuts text, in its own format: a SentencePiece model, or merges. */
     size_t rules_size;
 } gm_vocabulary;
 

@@ -153,9 +153,9 @@ static gm_status make_vocabulary(gm_stage *stage, gm_error *err) {
 
 static gm_status borrow_vocabulary(gm_stage *stage, gm_error *err) {
     const gm_object *tokenizer = ((const corpus *)stage->object->self)->tokenizer;
-    const char *name = tokenizer ? tokenizer->component->name : gm_words.name;
+    const gm_component *given = tokenizer ? tokenizer->component : &gm_words;
     gm_token_file *file = &((corpus_state *)stage->state)->file;
-    return gm_blame(stage->object, "tokenizer", gm_borrow_vocabulary(stage, name, &file->vocabulary, err), err);
+    return gm_blame(stage->object, "tokenizer", gm_borrow_vocabulary(stage, given, &file->vocabulary, err), err);
 }
 
 /* Evaluation is one run with a padded last window, so it predicts every token but the first, in any batch size. */

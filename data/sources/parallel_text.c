@@ -143,11 +143,11 @@ static gm_status borrow_vocabulary(gm_stage *stage, int side, gm_error *err) {
     if (!model || !model->ragged || !model->vocabulary)
         return gm_fail(err, GM_E_SHAPE, "the model was not trained on parallel text");
     column->vocabulary = model->vocabulary;
-    const char *given = tokenizer_of(stage->object->self, side)->component->name,
-               *wanted = model->vocabulary->tokenizer;
-    if (strcmp(given, wanted) == 0) return GM_OK;
+    const gm_component *given = tokenizer_of(stage->object->self, side)->component;
+    const char *wanted = model->vocabulary->tokenizer;
+    if (gm_tokenizer_fits(given, model->vocabulary)) return GM_OK;
     return gm_fail(err, GM_E_CONFIG, "its %s is cut into %s, but the model's into %s; set %stokenizer = %s {}",
-                   column->name, given, wanted, side == GM_TARGET ? "target_" : "", wanted);
+                   column->name, given->name, wanted, side == GM_TARGET ? "target_" : "", wanted);
 }
 
 static gm_status describe_columns(gm_stage *stage, gm_error *err) {

@@ -19,7 +19,7 @@ static gm_status damaged(gm_error *err, const char *fault) {
 /* A vocabulary may come from a file, so nothing about its tokens is taken on trust. */
 gm_status gm_codec_open(gm_codec *codec, const gm_vocabulary *vocabulary, gm_error *err) {
     *codec = (gm_codec){vocabulary, .methods = find_tokenizer(vocabulary->tokenizer)};
-    if (!codec->methods)
+    if (!codec->methods || (!codec->methods->split && !codec->methods->encode))
         return gm_fail(err, GM_E_DATA, "the vocabulary needs the tokenizer '%s', which this gimlet does not have",
                        vocabulary->tokenizer);
     for (int64_t i = 0; i < vocabulary->count; i++)
@@ -89,6 +89,18 @@ gm_status gm_encode(const gm_codec *codec, gm_span text, gm_encoded *encoded, gm
     return encode_plain(codec, text, encoded, err);
 }
 
+/* How many of the bytes, which hold no whole character, are the start of one; at least 1. */
+static utf8proc_ssize_t broken_size(const unsigned char *at, const unsigned char *end) {
+    utf8proc_ssize_t size = 1;
+    for (; size < utf8proc_utf8class[*at] - 1 && at + size < end; size++) {
+        unsigned char completed[4] = {0x80, 0x80, 0x80, 0x80};
+        utf8proc_int32_t character;
+        memcpy(completed, at, (size_t)size + 1);
+        if (utf8proc_iterate(completed, sizeof completed, &character) < 1) break;
+    }
+    return size;
+}
+
 /* Each run of bytes that began a character, and each stray byte, becomes one U+FFFD. */
 static void mend_utf8(gm_text *text, size_t from) {
     gm_text mended = {0};
@@ -97,9 +109,7 @@ static void mend_utf8(gm_text *text, size_t from) {
         utf8proc_int32_t character;
         utf8proc_ssize_t size = utf8proc_iterate(at, end - at, &character);
         gm_text_append(&mended, size > 0 ? (const void *)at : "\uFFFD", size > 0 ? (size_t)size : strlen("\uFFFD"));
-        if (size < 1)
-            for (size = 1; size < utf8proc_utf8class[*at] && at + size < end && (at[size] & 0xC0) == 0x80;) size++;
-        at += size;
+        at += size > 0 ? size : broken_size(at, end);
     }
     text->size = from;
     gm_text_append(text, gm_text_get(&mended), mended.size);

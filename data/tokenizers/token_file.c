@@ -25,14 +25,16 @@ static void store_id(gm_token_file *file, int64_t at, int32_t id) {
 static gm_status take_text(reading *r, gm_span text, bool ends_line, gm_error *err) {
     gm_token_file *file = r->file;
     gm_encoded *encoded = &r->encoded;
-    gm_unknowns before = encoded->unknowns;
+    int64_t unknown_before = encoded->unknowns.count, unknown_stored = 0;
     encoded->ids.count = 0;
     GM_TRY(gm_encode(&r->codec, text, encoded, err));
     if (ends_line && !GM_PUSH(&encoded->pool, &encoded->ids, (int32_t)r->codec.line_end)) return gm_out_of_memory(err);
     int64_t at = r->index - file->first, count = (int64_t)encoded->ids.count;
-    for (int64_t i = GM_MAX(-at, 0); file->ids.bytes && i < count && at + i < file->count; i++)
+    for (int64_t i = GM_MAX(-at, 0); file->ids.bytes && i < count && at + i < file->count; i++) {
         store_id(file, at + i, encoded->ids.items[i]);
-    if (at + count <= 0 || at >= file->count) encoded->unknowns = before;
+        unknown_stored += encoded->ids.items[i] == file->vocabulary->unknown;
+    }
+    encoded->unknowns.count = GM_MIN(encoded->unknowns.count, unknown_before + unknown_stored);
     r->index += count;
     return GM_OK;
 }
@@ -53,8 +55,7 @@ static gm_status take_running_text(reading *r, gm_span piece, gm_error *err) {
 static gm_status take_piece(void *context, gm_span piece, const gm_lines *lines, gm_error *err) {
     reading *r = context;
     if (r->encoded.unknowns.count == 0) r->unknown_line = lines->number;
-    bool has_newline = r->codec.tokens.by_byte['\n'];
-    if (has_newline && r->codec.methods->encode) return take_running_text(r, piece, err);
+    if (r->codec.methods->knows_bytes && r->codec.methods->encode) return take_running_text(r, piece, err);
     bool ends_line = !lines->inside_line;
     return take_text(r, (gm_span){piece.bytes, piece.size - ends_line}, ends_line && r->codec.line_end >= 0, err);
 }
@@ -111,22 +112,22 @@ void gm_read_window(const gm_token_file *file, gm_window window, const gm_array 
     }
 }
 
-gm_status gm_borrow_vocabulary(const gm_stage *source, const char *tokenizer, const gm_vocabulary **vocabulary,
+gm_status gm_borrow_vocabulary(const gm_stage *source, const gm_component *tokenizer, const gm_vocabulary **vocabulary,
                                gm_error *err) {
     const gm_column *input = gm_model_column(source, "input");
     if (!input || !input->vocabulary)
         return gm_fail(err, GM_E_SHAPE, "the model was not trained on text, so it has no vocabulary");
     *vocabulary = input->vocabulary;
     const char *wanted = input->vocabulary->tokenizer;
-    if (strcmp(tokenizer, wanted) == 0) return GM_OK;
-    return gm_fail(err, GM_E_CONFIG, "is %s, but the model's vocabulary is of %s; set tokenizer = %s {}", tokenizer,
-                   wanted, wanted);
+    if (gm_tokenizer_fits(tokenizer, *vocabulary)) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "is %s, but the model's vocabulary is of %s; set tokenizer = %s {}",
+                   tokenizer->name, wanted, wanted);
 }
 
 gm_status gm_find_vocabulary(gm_stage *source, const gm_object *tokenizer, gm_strings text, const char *field,
                              gm_token_file *file, gm_error *err) {
     if (source->options->model_spec) {
-        gm_status status = gm_borrow_vocabulary(source, tokenizer->component->name, &file->vocabulary, err);
+        gm_status status = gm_borrow_vocabulary(source, tokenizer->component, &file->vocabulary, err);
         return gm_blame(source->object, "tokenizer", status, err);
     }
     gm_vocabulary_request request = {text, .listener = source->options->listener};

@@ -31,8 +31,8 @@ typedef struct {
 /* Writes a window of the stored ids to a row of the input, and the ids one later to the target. Pads past the end. */
 void gm_read_window(const gm_token_file *file, gm_window window, const gm_array *columns, int64_t row);
 
-/* For evaluation data: the vocabulary of the model's input, which must be of the named tokenizer. */
-gm_status gm_borrow_vocabulary(const gm_stage *source, const char *tokenizer, const gm_vocabulary **vocabulary,
+/* For evaluation data: the vocabulary of the model's input, which the tokenizer must fit. */
+gm_status gm_borrow_vocabulary(const gm_stage *source, const gm_component *tokenizer, const gm_vocabulary **vocabulary,
                                gm_error *err);
 /* Gives the file the model's vocabulary, or else the one that the tokenizer makes of `text`, which `field` names. */
 gm_status gm_find_vocabulary(gm_stage *source, const gm_object *tokenizer, gm_strings text, const char *field,

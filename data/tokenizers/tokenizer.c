@@ -13,7 +13,8 @@ bool gm_add_named_token(gm_token_set *set, const char *name, int64_t *id) {
 }
 
 bool gm_add_sentence_marks(gm_token_set *set, gm_vocabulary *vocabulary) {
-    return gm_add_named_token(set, "<s>", &vocabulary->start) && gm_add_named_token(set, "</s>", &vocabulary->end);
+    return (vocabulary->start >= 0 || gm_add_named_token(set, "<s>", &vocabulary->start)) &&
+           (vocabulary->end >= 0 || gm_add_named_token(set, "</s>", &vocabulary->end));
 }
 
 /* They hold a space, so no word is one. */
@@ -25,13 +26,31 @@ bool gm_pad_tokens(gm_token_set *set, int64_t size) {
 
 bool gm_add_special_token(gm_pool *pool, gm_token_set *set, gm_span token, gm_vocabulary *vocabulary) {
     if (!gm_token_set_add(set, token)) return false;
-    gm_ints *special = &vocabulary->special;
     int64_t id = gm_token_set_find(set, token);
-    for (size_t i = 0; i < special->count; i++)
-        if (special->items[i] == id) return true;
-    size_t capacity = special->count; /* Always grows, as the list may be another vocabulary's too. */
-    if (!gm_pool_reserve(pool, &special->items, &capacity, special->count, sizeof *special->items)) return false;
-    special->items[special->count++] = id;
+    for (size_t i = 0; i < vocabulary->special.count; i++)
+        if (vocabulary->special.items[i] == id) return true;
+    return GM_PUSH(pool, &vocabulary->special, id);
+}
+
+bool gm_add_special_tokens(gm_pool *pool, gm_token_set *set, gm_strings tokens, gm_vocabulary *vocabulary) {
+    for (size_t i = 0; i < tokens.count; i++)
+        if (!gm_add_special_token(pool, set, (gm_span){tokens.items[i], strlen(tokens.items[i])}, vocabulary))
+            return false;
+    return true;
+}
+
+void gm_check_special_tokens(gm_strings tokens, gm_checker *checker) {
+    for (size_t i = 0; i < tokens.count; i++)
+        if (!*tokens.items[i]) gm_complain(checker, "special_tokens", "item %zu is empty", i + 1);
+}
+
+gm_label gm_sentinel_name(int64_t number) { return gm_format("<extra_id_%" PRId64 ">", number); }
+
+bool gm_add_sentinels(gm_pool *pool, gm_token_set *set, int64_t count, gm_vocabulary *vocabulary) {
+    for (int64_t number = count - 1; number >= 0; number--) {
+        gm_label name = gm_sentinel_name(number);
+        if (!gm_add_special_token(pool, set, (gm_span){name.text, strlen(name.text)}, vocabulary)) return false;
+    }
     return true;
 }
 
@@ -54,6 +73,11 @@ gm_status gm_pack_tokens(gm_pool *pool, const gm_token_set *set, gm_vocabulary *
     vocabulary->bytes = bytes;
     vocabulary->offsets = offsets;
     return GM_OK;
+}
+
+bool gm_tokenizer_fits(const gm_component *tokenizer, const gm_vocabulary *vocabulary) {
+    const gm_tokenizer_methods *methods = tokenizer->methods;
+    return (!methods->split && !methods->encode) || strcmp(tokenizer->name, vocabulary->tokenizer) == 0;
 }
 
 gm_status gm_make_vocabulary(gm_pool *pool, const gm_object *tokenizer, gm_vocabulary_request *request,

@@ -87,7 +87,7 @@ gm_status gm_format_word_file(const gm_vocabulary *vocabulary, gm_text *text, gm
     bool fits = strcmp(vocabulary->tokenizer, gm_words.name) == 0 && vocabulary->count > FIRST_TOKENS &&
                 vocabulary->unknown == vocabulary->count - 1;
     for (int i = 0; fits && i < FIRST_TOKENS; i++) fits = gm_token_is(gm_token_of(vocabulary, i), first_tokens[i]);
-    if (!fits) return gm_fail(err, GM_E_DATA, "only a vocabulary of words for translation can be written as a list");
+    if (!fits) return gm_fail(err, GM_E_DATA, "this vocabulary has no file; only SentencePiece models and the words of parallel text have");
     for (int64_t id = 0; id < vocabulary->unknown; id++) {
         gm_span token = gm_token_of(vocabulary, id);
         gm_text_append(text, token.bytes, token.size);

@@ -25,7 +25,7 @@ static const gm_vocabulary vocabulary = {"words",
                                          2,
                                          .start = -1,
                                          .end = 1,
-                                         .special = {(int64_t[]){2, 0}, 2},
+                                         .special = {(int64_t[]){2, 0}, .count = 2},
                                          .rules = "r\0s",
                                          .rules_size = 3};
 static const gm_data_spec spec = {

@@ -1,0 +1,21 @@
+# SentencePiece, as a module that gimlet loads only for that tokenizer. Without the library it is left out.
+set(GIMLET_SENTENCEPIECE AUTO CACHE STRING "Build the SentencePiece module: ON, OFF, or AUTO for wherever it is found")
+if(NOT GIMLET_SENTENCEPIECE)
+  return()
+endif()
+
+pkg_check_modules(SENTENCEPIECE QUIET IMPORTED_TARGET sentencepiece>=0.1.97)
+if(NOT SENTENCEPIECE_FOUND)
+  if(NOT GIMLET_SENTENCEPIECE STREQUAL "AUTO")
+    message(FATAL_ERROR "GIMLET_SENTENCEPIECE is ON, but no SentencePiece of version 0.1.97 or later was found")
+  endif()
+  message(NOTICE "No SentencePiece of version 0.1.97 or later: building without that tokenizer")
+  return()
+endif()
+
+enable_language(CXX)
+add_library(gimlet-sentencepiece MODULE data/tokenizers/sentencepiece/module.cpp)
+set_target_properties(gimlet-sentencepiece PROPERTIES CXX_STANDARD 17 CXX_VISIBILITY_PRESET hidden)
+target_compile_definitions(gimlet-sentencepiece PRIVATE GM_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gimlet-sentencepiece PRIVATE PkgConfig::SENTENCEPIECE)
+target_link_options(gimlet-sentencepiece PRIVATE LINKER:--no-undefined)
