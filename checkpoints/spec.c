@@ -53,11 +53,13 @@ static json_t *column_to_json(const gm_data_spec *spec, int index) {
         gm_json_append(&axes, json_pack("[sI]", column->type.axes[i].name, (json_int_t)column->type.axes[i].size));
     json_t *stored =
         vocabulary ? vocabulary_to_json(vocabulary, spec->columns[gm_vocabulary_owner(spec, index)].name) : json_null();
-    return json_pack("{ss ss so sI sf sf so so sb so}", "name", column->name, "dtype",
-                     gm_dtype_name(column->type.dtype), "axes", axes, "classes", (json_int_t)column->classes, "low",
-                     column->low, "high", column->high, "vocabulary", stored, "preparation",
-                     preparation_to_json(&column->preparation), "ragged", column->ragged, "features",
-                     features_to_json(column));
+    json_t *json =
+        json_pack("{ss ss so sI sf sf so so sb so}", "name", column->name, "dtype", gm_dtype_name(column->type.dtype),
+                  "axes", axes, "classes", (json_int_t)column->classes, "low", column->low, "high", column->high,
+                  "vocabulary", stored, "preparation", preparation_to_json(&column->preparation), "ragged",
+                  column->ragged, "features", features_to_json(column));
+    if (column->table) gm_json_set(&json, "table", json_loads(column->table, 0, NULL));
+    return json;
 }
 
 json_t *gm_spec_to_json(const gm_data_spec *spec) {
@@ -188,6 +190,16 @@ static gm_status read_features(gm_pool *pool, const json_t *array, gm_column *co
     return slots_left ? bad_spec(err, "features") : GM_OK;
 }
 
+/* Whoever reads rows by it checks it. */
+static gm_status read_table(gm_pool *pool, const json_t *json, gm_column *column, gm_error *err) {
+    if (!json) return GM_OK;
+    gm_text text = {0};
+    gm_json_write(&text, json, GM_JSON_LINE);
+    column->table = text.failed ? NULL : gm_pool_string(pool, gm_text_get(&text));
+    gm_text_free(&text);
+    return column->table ? GM_OK : gm_out_of_memory(err);
+}
+
 gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spec *spec, gm_error *err) {
     json_t *columns;
     json_int_t batch_size, examples;
@@ -211,6 +223,7 @@ gm_status gm_spec_from_json(gm_checkpoint *checkpoint, json_t *json, gm_data_spe
         if (preparation) GM_TRY(read_preparation(&checkpoint->pool, preparation, column, err));
         column->ragged = json_is_true(json_object_get(json_array_get(columns, i), "ragged"));
         GM_TRY(read_features(&checkpoint->pool, json_object_get(json_array_get(columns, i), "features"), column, err));
+        GM_TRY(read_table(&checkpoint->pool, json_object_get(json_array_get(columns, i), "table"), column, err));
         spec->count++;
     }
     return GM_OK;

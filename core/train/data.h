@@ -57,6 +57,7 @@ typedef struct {
     bool ragged;
     const gm_id_feature *features;
     int64_t feature_count;
+    const char *table; /* On the target of a table: how its rows become examples, as JSON. Checkpoints store it. */
     int64_t batch_size, examples; /* Of its task, where each has its own. Checkpoints do not store them. */
 } gm_column;
 
