@@ -106,14 +106,19 @@ static gm_status check_counts(const gm_arguments *args, gm_error *err) {
     return GM_OK;
 }
 
-gm_status gm_parse_arguments(gm_arguments *args, gm_error *err) {
+gm_status gm_clear_flags(gm_arguments *args, gm_error *err) {
     size_t flag_count = 0;
     while (args->command->flags && args->command->flags[flag_count].name) flag_count++;
     args->values = GM_NEW(&args->pool, const char *, flag_count);
+    return args->values ? GM_OK : gm_out_of_memory(err);
+}
+
+gm_status gm_parse_arguments(gm_arguments *args, gm_error *err) {
+    GM_TRY(gm_clear_flags(args, err));
     args->operands.items = GM_NEW(&args->pool, const char *, args->argv.count);
     args->overrides.items = GM_NEW(&args->pool, const char *, args->argv.count);
     args->plugins.items = GM_NEW(&args->pool, const char *, args->argv.count);
-    if (!args->values || !args->operands.items || !args->overrides.items || !args->plugins.items)
+    if (!args->operands.items || !args->overrides.items || !args->plugins.items)
         return gm_out_of_memory(err);
     bool flags_ended = false;
     for (size_t i = 2; i < args->argv.count; i++) {
@@ -131,7 +136,8 @@ gm_status gm_parse_arguments(gm_arguments *args, gm_error *err) {
             GM_TRY(read_flag(args, &i, err));
         }
     }
-    return check_counts(args, err);
+    GM_TRY(check_counts(args, err));
+    return gm_follow_mode(args, err);
 }
 
 const char *gm_flag_value(const gm_arguments *args, const char *name) {

@@ -24,6 +24,7 @@ typedef struct {
     gm_strings plugins;         /* The files of --plugin. They are loaded before the command runs. */
     bool json, quiet;           /* Every command takes --json and --quiet. */
     bool names_output_dir, aes; /* --output_dir and --aes, of other tools' flags. */
+    bool only_evaluates; /* --mode=eval, of the same. */
     const char **values;        /* One for each flag of the command: NULL if absent, "" for a switch. */
 } gm_arguments;
 
@@ -52,6 +53,8 @@ extern const gm_command *const gm_commands[];
 bool gm_read_common_flags(gm_arguments *args);
 /* Sorts the words that follow the name of `args->command` into flags, overrides and operands. */
 gm_status gm_parse_arguments(gm_arguments *args, gm_error *err);
+/* Leaves each flag of `args->command` absent. */
+gm_status gm_clear_flags(gm_arguments *args, gm_error *err);
 /* The flags that every command takes. Ends with {0}. */
 extern const gm_flag gm_common_flags[];
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/cli/console.h"
+#include "bindings/cli/usage.h"
 #include "core/base/text.h"
 
 enum {
@@ -14,6 +15,7 @@ enum {
     PARAMS_OVERRIDE,
     OUTPUT_DIR,
     MODEL_DIR,
+    MODE,
     AES,
     COUNT
 };
@@ -27,6 +29,7 @@ const gm_flag gm_foreign_flags[COUNT + 1] = {
     [PARAMS_OVERRIDE] = {"params_override", 0, "TEXT", "Overrides as a.b=1,c=2, YAML, JSON, or the name of a file."},
     [OUTPUT_DIR] = {"output_dir", 0, "DIR", "The run's folder."},
     [MODEL_DIR] = {"model_dir", 0, "DIR", "The run's folder."},
+    [MODE] = {"mode", 0, "MODE", "train, train_and_eval or eval: sets the macro MODE; with eval, train evaluates the run."},
     [AES] = {"aes", 0, NULL, "Adaptive expert selection: each task's k comes from the checkpoint."},
 };
 
@@ -67,10 +70,18 @@ static gm_status set_folder(gm_arguments *args, const char *name, const char *fo
     return GM_OK;
 }
 
+static gm_status set_mode(gm_arguments *args, const char *mode, gm_error *err) {
+    args->only_evaluates = strcmp(mode, "eval") == 0;
+    if (!args->only_evaluates && strcmp(mode, "train") != 0 && strcmp(mode, "train_and_eval") != 0)
+        return gm_fail(err, GM_E_CONFIG, "--mode is '%s', but must be train, eval or train_and_eval", mode);
+    return add_word(&args->overrides, gm_pool_format(&args->pool, "MODE=%s", mode), err);
+}
+
 static gm_status take(gm_arguments *args, int flag, const char *value, gm_error *err) {
     const char *name = gm_foreign_flags[flag].name;
     args->names_output_dir |= flag == OUTPUT_DIR;
     if (flag == OUTPUT_DIR || flag == MODEL_DIR) return set_folder(args, name, value, err);
+    if (flag == MODE) return set_mode(args, value, err);
     bool is_operand = (flag == CONFIG_PATH || flag == GIN_FILE) && gm_takes_configs(args->command);
     if (is_operand && flag == CONFIG_PATH) return add_word(&args->operands, value, err);
     return add_word(is_operand ? &args->operands : &args->overrides,
@@ -102,4 +113,19 @@ gm_status gm_read_foreign_flag(gm_arguments *args, size_t *at, gm_error *err) {
     if (value && *value) return take(args, flag, value, err);
     return gm_fail(err, GM_E_CONFIG, "--%s needs a value: %s", gm_foreign_flags[flag].name,
                    gm_foreign_flags[flag].value);
+}
+
+gm_status gm_follow_mode(gm_arguments *args, gm_error *err) {
+    if (!args->only_evaluates || strcmp(args->command->name, "train") != 0) return GM_OK;
+    const char *run = gm_flag_value(args, "output-dir");
+    if (!run) return gm_fail(err, GM_E_CONFIG, "--mode=eval also needs the run: --model_dir DIR");
+    for (const gm_flag *flag = args->command->flags; flag->name; flag++)
+        if (gm_flag_value(args, flag->name) && strcmp(flag->name, "output-dir") != 0)
+            return gm_fail(err, GM_E_CONFIG, "--%s is for training, so it does not go with --mode=eval", flag->name);
+    gm_listener listener = gm_console_listener(args);
+    gm_tell(&listener, GM_NOTE, "evaluating with the config files that the run has stored");
+    args->operands.items[0] = run;
+    args->operands.count = 1;
+    GM_TRY(gm_find_command("eval", &args->command, err));
+    return gm_clear_flags(args, err);
 }

@@ -38,7 +38,13 @@ gm_status gm_check_file_changes(const json_t *before, const json_t *after, bool 
     for (size_t i = 0; i < json_array_size(after); i++) {
         const json_t *file = json_array_get(after, i);
         const char *path = json_string_value(json_object_get(file, "path"));
-        if (!gm_file_has_changed(before, file)) continue;
+        bool changed = gm_file_has_changed(before, file);
+        if (!changed && gm_file_was_rewritten(before, file))
+            gm_tell(listener, GM_WARNING,
+                    "the data file '%s' has been written to or copied since the run last read it; its size and the "
+                    "samples that were compared are the same",
+                    path);
+        if (!changed) continue;
         if (allowed || strcmp(json_string_value(json_object_get(file, "split")), "eval") == 0)
             gm_tell(listener, GM_WARNING, "the data file '%s' has changed since the run last read it", path);
         else

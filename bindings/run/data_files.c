@@ -1,13 +1,11 @@
 #include "bindings/run/data_files.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <xxhash.h>
 
+#include "bindings/run/fingerprint.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "core/config/file_list.h"
@@ -54,56 +52,19 @@ gm_status gm_check_files(const gm_instance *train, const char *within, gm_error 
     return faults ? GM_E_CONFIG : status;
 }
 
-/* Gives 0, or errno. */
-static int hash_to_end(int file, XXH3_state_t *state, int64_t *size) {
-    for (;;) {
-        char block[1 << 16];
-        ssize_t got = read(file, block, sizeof block);
-        if (got == 0) return 0;
-        if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return errno;
-        XXH3_64bits_update(state, block, (size_t)got);
-        *size += got;
+/* Names count too: in a folder of images they are the labels, and among a pattern's files they decide the order. */
+static gm_status add_size_and_hash(gm_pool *pool, json_t *entry, const gm_named_file *file, gm_error *err) {
+    const gm_field *field = field_of(file);
+    gm_strings members = {&(const char *){file->file}, 1};
+    if (field->list_folder) {
+        GM_TRY(field->list_folder(pool, file->file, &members, err));
+        return gm_add_fingerprint(entry, members, (int)strlen(file->file), err);
     }
-}
-
-static gm_status hash_file(const char *path, XXH3_state_t *state, int64_t *size, gm_error *err) {
-    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK), cause = file < 0 ? errno : hash_to_end(file, state, size);
-    if (file >= 0) close(file);
-    return cause ? gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(cause)) : GM_OK;
-}
-
-/* Names count too: in a folder of images they are the labels. */
-static gm_status hash_folder(const gm_named_file *folder, XXH3_state_t *state, int64_t *size, gm_error *err) {
-    gm_pool pool = {0};
-    gm_strings files = {0};
-    bool is_list = field_of(folder)->file_list;
-    gm_status status =
-        (is_list ? gm_expand_file_list : field_of(folder)->list_folder)(&pool, folder->file, &files, err);
-    for (size_t i = 0; status == GM_OK && i < files.count; i++) {
-        const char *name = files.items[i] + (is_list ? 0 : strlen(folder->file));
-        if (!is_list || files.count > 1) XXH3_64bits_update(state, name, strlen(name) + 1);
-        status = hash_file(files.items[i], state, size, err);
-    }
-    gm_pool_free(&pool);
-    return status;
-}
-
-static gm_status add_size_and_hash(json_t *entry, const gm_named_file *file, gm_error *err) {
-    bool is_folder = field_of(file)->list_folder || field_of(file)->file_list;
+    if (field->file_list) GM_TRY(gm_expand_file_list(pool, file->file, &members, err));
     struct stat info;
     /* Reading a pipe would use it up. */
-    if (!is_folder && stat(file->file, &info) == 0 && !S_ISREG(info.st_mode)) return GM_OK;
-    XXH3_state_t *state = XXH3_createState();
-    if (!state) return gm_out_of_memory(err);
-    XXH3_64bits_reset(state);
-    int64_t size = 0;
-    gm_status status = is_folder ? hash_folder(file, state, &size, err) : hash_file(file->file, state, &size, err);
-    gm_label hash = gm_format("%016" PRIx64, (uint64_t)XXH3_64bits_digest(state));
-    XXH3_freeState(state);
-    GM_TRY(status);
-    json_t *content = json_pack("{sI ss}", "bytes", (json_int_t)size, "xxh3", hash.text);
-    return json_object_update_new(entry, content) == 0 ? GM_OK : gm_out_of_memory(err);
+    if (stat(members.items[0], &info) == 0 && !S_ISREG(info.st_mode)) return GM_OK;
+    return gm_add_fingerprint(entry, members, members.count > 1 ? 0 : -1, err);
 }
 
 const json_t *gm_find_same_path(const json_t *files, const json_t *file) {
@@ -113,7 +74,7 @@ const json_t *gm_find_same_path(const json_t *files, const json_t *file) {
     return NULL;
 }
 
-static gm_status describe_split(gm_named_files named, bool eval, json_t *files, gm_error *err) {
+static gm_status describe_split(gm_pool *pool, gm_named_files named, bool eval, json_t *files, gm_error *err) {
     for (size_t i = 0; i < named.count; i++) {
         const gm_named_file *file = &named.items[i];
         if (gm_is_within(file->instance->path, "train.eval_data") != eval) continue;
@@ -123,7 +84,7 @@ static gm_status describe_split(gm_named_files named, bool eval, json_t *files, 
             continue;
         }
         if (json_array_append_new(files, entry) != 0) return gm_out_of_memory(err);
-        GM_TRY(add_size_and_hash(entry, file, err));
+        GM_TRY(add_size_and_hash(pool, entry, file, err));
     }
     return GM_OK;
 }
@@ -134,8 +95,8 @@ gm_status gm_describe_files(const gm_instance *train, json_t **files, gm_error *
     *files = json_array();
     gm_status status = *files ? gm_list_files(&pool, train, &named, err) : gm_out_of_memory(err);
     /* A file that serves both splits is listed as training data. */
-    if (status == GM_OK) status = describe_split(named, false, *files, err);
-    if (status == GM_OK) status = describe_split(named, true, *files, err);
+    if (status == GM_OK) status = describe_split(&pool, named, false, *files, err);
+    if (status == GM_OK) status = describe_split(&pool, named, true, *files, err);
     gm_pool_free(&pool);
     return status;
 }
@@ -143,4 +104,9 @@ gm_status gm_describe_files(const gm_instance *train, json_t **files, gm_error *
 bool gm_file_has_changed(const json_t *before, const json_t *file) {
     const json_t *hash = json_object_get(gm_find_same_path(before, file), "xxh3");
     return hash && !json_equal(hash, json_object_get(file, "xxh3"));
+}
+
+bool gm_file_was_rewritten(const json_t *before, const json_t *file) {
+    const json_t *times = json_object_get(gm_find_same_path(before, file), "modified");
+    return times && !json_equal(times, json_object_get(file, "modified"));
 }

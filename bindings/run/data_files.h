@@ -13,7 +13,7 @@ bool gm_is_within(const char *path, const char *root);
 gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err);
 
 /* A new array: [{"path", "split": "train" or "eval", "bytes", "xxh3"}, ...], each file once. A folder
- * is one member, which covers the names and contents of its data files. */
+ * or a pattern is one member, which covers the names and contents of its data files. See fingerprint.h. */
 gm_status gm_describe_files(const gm_instance *train, json_t **files, gm_error *err);
 
 /* The member of such an array that has the path of `file`, or NULL. */
@@ -21,3 +21,5 @@ const json_t *gm_find_same_path(const json_t *files, const json_t *file);
 
 /* Whether `before`, an earlier such array, has the path of `file` with another content. */
 bool gm_file_has_changed(const json_t *before, const json_t *file);
+/* Whether it has that path with another time, where the hash covers only samples. */
+bool gm_file_was_rewritten(const json_t *before, const json_t *file);

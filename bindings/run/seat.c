@@ -107,6 +107,7 @@ gm_status gm_check_files_alike(gm_world *world, const json_t *files, gm_error *e
         const char *path = json_string_value(json_object_get(json_array_get(files, i), "path"));
         json_object_del(content, "path");
         json_object_del(content, "split");
+        json_object_del(content, "modified"); /* Each host may have a copy of its own. */
         gm_json_set(&facts, path, content);
     }
     return gm_check_ranks_alike(world, facts, err);

@@ -60,8 +60,9 @@ char *gm_absolute_file_list(gm_pool *pool, const char *working, const char *list
 }
 
 static gm_status add_file(gm_pool *pool, const char *path, names *files, gm_error *err) {
-    if (access(path, R_OK) != 0) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(errno));
-    if (gm_is_folder(path)) return gm_fail(err, GM_E_IO, "'%s' is a folder; for its files, write '%s/*'", path, path);
+    if (access(path, R_OK) != 0) return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path, strerror(errno));
+    if (gm_is_folder(path))
+        return gm_fail(err, GM_E_CONFIG, "'%s' is a folder; for its files, write '%s/*'", path, path);
     const char *copy = gm_pool_string(pool, path);
     return copy && GM_PUSH(pool, files, copy) ? GM_OK : gm_out_of_memory(err);
 }
@@ -82,8 +83,8 @@ static gm_status add_item(gm_pool *pool, const char *item, names *files, gm_erro
     glob_t found;
     int result = glob(item, GLOB_NOSORT, is_fatal, &found);
     gm_status status = result == 0              ? GM_OK
-                       : result == GLOB_NOMATCH ? gm_fail(err, GM_E_IO, "no file matches '%s'", name)
-                       : result == GLOB_ABORTED ? gm_fail(err, GM_E_IO, "cannot read a folder of '%s'", name)
+                       : result == GLOB_NOMATCH ? gm_fail(err, GM_E_CONFIG, "no file matches '%s'", name)
+                       : result == GLOB_ABORTED ? gm_fail(err, GM_E_CONFIG, "cannot read a folder of '%s'", name)
                                                 : gm_out_of_memory(err);
     if (status == GM_OK) qsort(found.gl_pathv, found.gl_pathc, sizeof *found.gl_pathv, by_bytes);
     for (size_t i = 0; status == GM_OK && i < found.gl_pathc; i++)

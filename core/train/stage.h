@@ -2,7 +2,10 @@
  *
  * A pipeline has two halves. Up to the stage that makes batches, data is a set of examples that can be read in any
  * order, and no stage has a position. From there on it is a sequence of batches, whose position is the cursor.
- * That is why seeking never replays, and why a reader may ask for only its own share of a batch. */
+ * That is why seeking never replays, and why a reader may ask for only its own share of a batch.
+ *
+ * A source that streams has only a part of its examples at hand, and keeps its own position in the cursor. Within
+ * that part, all is as above. */
 #pragma once
 
 #include "core/base/pool.h"
@@ -22,6 +25,24 @@ typedef struct {
     int64_t pass, index;
 } gm_pick;
 
+/* The `examples` in the spec of a source that streams. */
+#define GM_UNCOUNTED INT64_MAX
+
+/* What a source that streams shares with the stages after it. */
+typedef struct {
+    gm_range examples; /* Those at hand that may be picked in any order. */
+    /* Stages set these when they open: */
+    bool shuffled; /* Each pass is to make its parts from other places in the files. */
+    int64_t limit; /* If above 0, a pass ends after this many examples. */
+} gm_data_part;
+
+/* The batcher's request to such a source. */
+typedef struct {
+    int64_t size, passes; /* The examples in a full batch; the passes that there are, or 0 for no end. */
+    gm_cursor cursor;     /* Starts with the pass and the index. The source moves it past the batch. */
+    gm_range taken;       /* The source gives the indices to pick. They may run on past the end of the pass. */
+} gm_taking;
+
 /* A component of a pipeline, in an open stream. */
 typedef struct gm_stage {
     const gm_object *object;
@@ -32,6 +53,7 @@ typedef struct gm_stage {
     void *state;             /* `state_size` bytes, zeroed. */
     /* Set by a source: it numbers its examples otherwise than it would for evaluation; a pass is no round of them. */
     bool renumbers, is_weighted;
+    gm_data_part *part; /* Set by a source, if it streams. */
 } gm_stage;
 
 typedef struct {
@@ -61,6 +83,8 @@ typedef struct {
     void (*measure)(const gm_stage *stage, int64_t index, int64_t lengths[GM_MAX_COLUMNS]);
     /* Optional, for a source: as gm_stream_text. It may run beside `read`. */
     gm_status (*text)(const gm_stage *stage, int64_t index, int column, gm_text *text, gm_error *err);
+    /* For a source that streams: brings the examples of the next batch to hand. */
+    gm_status (*take)(gm_stage *stage, gm_taking *taking, gm_error *err);
 } gm_stage_methods;
 
 static inline const gm_stage_methods *gm_methods_of(const gm_stage *stage) { return stage->object->component->methods; }

@@ -14,11 +14,13 @@ static bool has_at(gm_span head, size_t offset, const char *magic) {
 static bool is_png(gm_span head) { return has_at(head, 0, "\x89PNG"); }
 static bool is_jpeg(gm_span head) { return has_at(head, 0, "\xFF\xD8\xFF"); }
 
+bool gm_starts_image(gm_span head) { return is_png(head) || is_jpeg(head); }
+
 gm_status gm_detect_image(gm_reader *reader, bool *is_image, gm_error *err) {
     gm_span head;
     GM_TRY(gm_reader_peek(reader, 1, &head, err));
     if (has_at(head, 0, "\x89") || has_at(head, 0, "\xFF")) GM_TRY(gm_reader_peek(reader, 4, &head, err));
-    *is_image = is_png(head) || is_jpeg(head);
+    *is_image = gm_starts_image(head);
     return GM_OK;
 }
 
@@ -29,7 +31,7 @@ static gm_status check_format(gm_span head, const char *name, gm_error *err) {
         size_t offset;
     } others[] = {
         {"GIF", "GIF8", 0}, {"WebP", "WEBP", 8}, {"HEIF or AVIF", "ftyp", 4}, {"BMP", "BM", 0}, {"TIFF", "II*", 0}};
-    if (is_png(head) || is_jpeg(head)) return GM_OK;
+    if (gm_starts_image(head)) return GM_OK;
     for (size_t i = 0; i < GM_COUNT(others); i++)
         if (has_at(head, others[i].offset, others[i].magic))
             return gm_fail(err, GM_E_DATA, "%s is a %s image; convert it to PNG or JPEG", name, others[i].name);

@@ -10,7 +10,8 @@ typedef struct {
     unsigned char *bytes;
 } gm_image;
 
-/* Whether what lies ahead starts as a PNG or a JPEG does, and as no text does. */
+/* Whether these bytes, or those that lie ahead, start as a PNG or a JPEG does, and as no text does. */
+bool gm_starts_image(gm_span head);
 gm_status gm_detect_image(gm_reader *reader, bool *is_image, gm_error *err);
 
 /* `channels` is 1 for grey or 3 for RGB, whatever the image has. `name` starts any message: "'a.png'", "record 5". */

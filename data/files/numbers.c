@@ -17,8 +17,7 @@ static bool could_group_thousands(const char *text) {
            text[whole + 4] == '\0';
 }
 
-/* Gives what is wrong with the field, or NULL. */
-static const char *parse_number(gm_span field, double *value) {
+const char *gm_parse_number(gm_span field, double *value) {
     char text[128] = "", *end;
     if (field.size >= sizeof text) return "is not a number";
     memcpy(text, field.bytes, field.size);
@@ -50,7 +49,7 @@ gm_status gm_read_numbers(gm_span line, gm_numbers *numbers, gm_error *err) {
         if (field.size == 0) return status;
         if (status == GM_OK && delimiters > (place > 1)) status = gm_fail(err, GM_E_DATA, "value %zu is empty", place);
         double value = 0;
-        const char *fault = parse_number(field, &value);
+        const char *fault = gm_parse_number(field, &value);
         if (status == GM_OK && fault)
             status = gm_fail(err, GM_E_DATA, "value %zu, %s, %s", place, gm_show_span(field).text, fault);
         numbers->words += fault != NULL;

@@ -15,3 +15,6 @@ typedef struct {
 /* Commas, semicolons, tabs or spaces separate the numbers, and quotes or brackets may surround them. In a line with
  * semicolons, a comma is a decimal mark. Fails on the first field that is no number, but still counts them all. */
 gm_status gm_read_numbers(gm_span line, gm_numbers *numbers, gm_error *err);
+
+/* One number, with a decimal point or comma. Gives what is wrong with the field, as "is not a number", or NULL. */
+const char *gm_parse_number(gm_span field, double *value);

@@ -29,5 +29,11 @@ gm_status gm_read_tf_example(gm_span record, gm_tf_example *example, gm_error *e
 /* NULL if there is none. Of two with one name the last counts, as in any protocol buffer. */
 const gm_tf_feature *gm_find_tf_feature(const gm_tf_example *example, const char *name);
 
+/* A value of a feature of floats or integers. */
+static inline float gm_tf_number(const gm_tf_example *example, const gm_tf_feature *feature, size_t index) {
+    index += feature->first;
+    return feature->kind == GM_TF_FLOATS ? example->floats.items[index] : (float)example->ints.items[index];
+}
+
 /* For messages: "bytes", "float" or "int64". */
 const char *gm_tf_kind_name(gm_tf_kind kind);

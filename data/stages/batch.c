@@ -55,7 +55,8 @@ typedef struct {
     int64_t passes; /* 0: for ever. */
     bool measures;  /* Batches are only as wide as their examples. */
     gm_length_window window;
-    gm_pick position, *picks;
+    gm_cursor position;
+    gm_pick *picks;
     gm_batch room;
 } batch_state;
 
@@ -119,7 +120,8 @@ static gm_status batch_seek(gm_stage *stage, const gm_cursor *cursor, gm_error *
     if (position.pass < 0 || position.pass > INT64_MAX / 2 || position.index < 0)
         return gm_fail(err, GM_E_DATA, "pass %" PRId64 ", example %" PRId64 " is no position in the data",
                        position.pass, position.index);
-    state->position = position;
+    state->position = *cursor;
+    state->position.at[CURSOR_PASS] = position.pass;
     return GM_OK;
 }
 
@@ -167,6 +169,27 @@ static int64_t pick_from_buckets(const gm_stage *stage, gm_pick *at) {
     return size;
 }
 
+static gm_status pick_from_stream(const gm_stage *stage, gm_cursor *cursor, int64_t *size, gm_error *err) {
+    batch_state *state = stage->state;
+    gm_stage *source = stage->before;
+    while (source->before) source = source->before;
+    gm_taking taking = {stage->spec.batch_size, state->passes, .cursor = *cursor};
+    int64_t pass = cursor->at[CURSOR_PASS];
+    if (!state->passes || pass < state->passes) GM_TRY(gm_methods_of(source)->take(source, &taking, err));
+    for (*size = 0; *size < taking.taken.count; ++*size)
+        state->picks[*size] = (gm_pick){pass, taking.taken.first + *size};
+    *cursor = taking.cursor;
+    return GM_OK;
+}
+
+static gm_status pick_batch(const gm_stage *stage, gm_cursor *cursor, int64_t *size, gm_error *err) {
+    if (gm_source_of(stage)->part) return pick_from_stream(stage, cursor, size, err);
+    gm_pick at = {cursor->at[CURSOR_PASS], cursor->at[CURSOR_INDEX]};
+    *size = (((batch_state *)stage->state)->rule.width ? pick_from_buckets : pick_in_order)(stage, &at);
+    *cursor = (gm_cursor){.at = {[CURSOR_PASS] = at.pass, [CURSOR_INDEX] = at.index}};
+    return GM_OK;
+}
+
 /* Every rank measures all the rows, so that the shape is the same on any mesh. */
 static void shape_batch(const gm_stage *stage, int64_t size, gm_batch *out) {
     const batch_state *state = stage->state;
@@ -184,15 +207,18 @@ static void shape_batch(const gm_stage *stage, int64_t size, gm_batch *out) {
 
 static gm_status batch_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     batch_state *state = stage->state;
-    gm_pick at = state->position;
-    shape_batch(stage, (state->rule.width ? pick_from_buckets : pick_in_order)(stage, &at), out);
-    out->next = (gm_cursor){.at = {[CURSOR_PASS] = at.pass, [CURSOR_INDEX] = at.index}};
-    if (stage->options->training && !goes_on(stage, &(gm_pick){at.pass, at.index})) out->next = GM_END_OF_DATA;
+    gm_cursor next = state->position;
+    int64_t size;
+    GM_TRY(pick_batch(stage, &next, &size, err));
+    shape_batch(stage, size, out);
+    bool ends =
+        !goes_on(stage, &(gm_pick){next.at[CURSOR_PASS], gm_source_of(stage)->part ? 0 : next.at[CURSOR_INDEX]});
+    out->next = stage->options->training && ends ? GM_END_OF_DATA : next;
     gm_array rows[GM_MAX_COLUMNS];
     gm_range own = gm_own_rows(stage, out, rows);
     if (out->size > 0)
         GM_TRY(gm_methods_of(stage->before)->read(stage->before, state->picks + own.first, own.count, rows, err));
-    state->position = at;
+    state->position = next;
     return GM_OK;
 }
 

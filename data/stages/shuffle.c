@@ -27,13 +27,26 @@ static uint64_t permute_in_runs(gm_key key, uint64_t index, uint64_t count, uint
     return (gm_key_named(key, "cut") % count + run * window + gm_permute(gm_key_with(key, run), index, size)) % count;
 }
 
+static gm_status shuffle_open(gm_stage *stage, gm_error *err) {
+    (void)err;
+    gm_data_part *part = gm_source_of(stage)->part;
+    if (part) part->shuffled = true;
+    return GM_OK;
+}
+
+/* Of a source that streams, it mixes the part at hand. */
 static void shuffle_choose(const gm_stage *stage, gm_pick *picks, int64_t count) {
-    uint64_t all = (uint64_t)stage->spec.examples, window = (uint64_t)((const shuffle *)stage->object->self)->window;
+    const gm_data_part *part = gm_source_of(stage)->part;
+    gm_range range = part ? part->examples : (gm_range){0, stage->spec.examples};
+    uint64_t all = (uint64_t)range.count, window = (uint64_t)((const shuffle *)stage->object->self)->window;
     gm_key seed = gm_key_named(stage->options->seed, "shuffle");
+    if (part) seed = gm_key_with(seed, (uint64_t)range.first);
     for (gm_pick *pick = picks; pick < picks + count; pick++) {
         gm_key key = gm_key_with(seed, (uint64_t)pick->pass);
-        pick->index = (int64_t)(window && window < all ? permute_in_runs(key, (uint64_t)pick->index, all, window)
-                                                       : gm_permute(key, (uint64_t)pick->index, all));
+        uint64_t index = (uint64_t)(pick->index - range.first);
+        if (index >= all) continue;
+        index = window && window < all ? permute_in_runs(key, index, all, window) : gm_permute(key, index, all);
+        pick->index = range.first + (int64_t)index;
     }
 }
 
@@ -43,5 +56,6 @@ const gm_component gm_shuffle = {
     .kind = &gm_kind_data,
     .size = sizeof(shuffle),
     .fields = shuffle_fields,
-    .methods = &(const gm_stage_methods){GM_STAGE_EXAMPLES, .read = gm_read_chosen, .choose = shuffle_choose},
+    .methods = &(const gm_stage_methods){GM_STAGE_EXAMPLES, .open = shuffle_open, .read = gm_read_chosen,
+                                         .choose = shuffle_choose},
 };

@@ -32,6 +32,17 @@ static void subset_check(const void *object, gm_checker *checker) {
                     gm_show_real(self->to).text);
 }
 
+static gm_status limit_stream(gm_stage *stage, gm_data_part *part, gm_error *err) {
+    const subset *self = stage->object->self;
+    if (self->from > 0 || self->to < 1 || self->scatter)
+        return gm_fail(err, GM_E_CONFIG,
+                       "the data is larger than the buffer_bytes of %s, so its examples are not counted; set only "
+                       "count, name other files, or raise buffer_bytes",
+                       gm_source_of(stage)->object->component->name);
+    if (self->count > 0) part->limit = stage->spec.examples = GM_MIN(self->count, stage->spec.examples);
+    return GM_OK;
+}
+
 static gm_status find_range(gm_stage *stage, gm_error *err) {
     const subset *self = stage->object->self;
     for (const gm_stage *earlier = stage->before; earlier; earlier = earlier->before)
@@ -39,6 +50,7 @@ static gm_status find_range(gm_stage *stage, gm_error *err) {
             return gm_fail(
                 err, GM_E_CONFIG,
                 "after shuffle it would take other examples in each pass; put it before, with scatter = true");
+    if (gm_source_of(stage)->part) return limit_stream(stage, gm_source_of(stage)->part, err);
     if (gm_source_of(stage)->renumbers && (self->from > 0 || self->to < 1))
         return gm_fail(err, GM_E_CONFIG,
                        "%s drops or mixes examples for training alone, so this share would overlap the one that is "
@@ -74,6 +86,6 @@ const gm_component gm_subset = {
     .size = sizeof(subset),
     .fields = subset_fields,
     .check = subset_check,
-    .methods =
-        &(const gm_stage_methods){GM_STAGE_EXAMPLES, sizeof(subset_state), .open = subset_open, .read = gm_read_chosen, .choose = subset_choose},
+    .methods = &(const gm_stage_methods){GM_STAGE_EXAMPLES, sizeof(subset_state), .open = subset_open,
+                                         .read = gm_read_chosen, .choose = subset_choose},
 };

@@ -17,6 +17,7 @@ static void tap_read(gimlet_host *g, int64_t pass, int64_t index) {
     if (!file) return;
     write_column(g, "input", index, file);
     if (g->integer(g, "target")) write_column(g, "target", index, file);
+    if (g->integer(g, "ids")) write_column(g, "ids", index, file);
     fclose(file);
 }
 
@@ -46,5 +47,6 @@ GIMLET_PLUGIN("tap", g) {
     GIMLET_DEFINE(g, &tap);
     GIMLET_FIELD(g, "path", "string", NULL, NULL, "The file.");
     GIMLET_FIELD(g, "target", "boolean", "true", NULL, "Whether there is a target.");
+    GIMLET_FIELD(g, "ids", "boolean", "false", NULL, "Whether there is a column of ids.");
     GIMLET_DEFINE(g, &blank);
 }
