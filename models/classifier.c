@@ -2,6 +2,7 @@
 #include "models/losses/loss.h"
 #include "models/models.h"
 #include "models/predict.h"
+#include "models/ranking/auc.h"
 
 typedef struct {
     gm_object *body, *loss, *head_init, *head_bias_init;
@@ -29,12 +30,14 @@ static gm_objective classifier_objective(const void *self, gm_graph *g, const gm
     gm_val logits = trace_logits(c, g, spec, columns[roles.input]);
     gm_objective objective = gm_apply_loss(g, "loss", c->loss, logits, columns[roles.target]);
     objective.has_perplexity = false;
+    if (spec->columns[roles.target].classes == 2) gm_report_auc(g, logits);
     return objective;
 }
 
 static void trace_prediction(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_predictor *predictor = context;
-    gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, gm_given_column(predictor, inputs, "input")));
+    gm_output(g, "logits",
+              trace_logits(predictor->self, g, predictor->spec, gm_given_column(predictor, inputs, "input")));
 }
 
 static gm_status classifier_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {

@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
 STEPS = {
-    "cpu": {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12},
-    "cuda": {"mlp": 2000, "lm-tiny": 200, "lm-wide": 200, "lm-long": 30, "vgg": 200},
+    "cpu": {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12, "dlrm": 60},
+    "cuda": {"mlp": 2000, "lm-tiny": 200, "lm-wide": 200, "lm-long": 30, "vgg": 200, "dlrm": 200},
 }
 
 

@@ -25,6 +25,14 @@ typedef struct {
     const char *noun;
 } gm_units;
 
+/* `letter` is ruled on last, and may go on the axis of the mesh that `with` has: no operand has both. The op's
+ * `localize` then exchanges between the ranks by itself, and an output with `letter` is split by it. Only a rule splits
+ * `with`. */
+typedef struct {
+    char letter, with;
+    bool only; /* It is split in no other way. */
+} gm_crossing;
+
 typedef struct {
     char axes[96];
     /* Inputs, as bits. Run on one term of each of them, the op gives one term of each output. */
@@ -32,6 +40,7 @@ typedef struct {
     gm_units units;
     char first;  /* The rules for this letter apply before those for any other. */
     char joined; /* The op's `localize` sums over the parts of this letter by itself, so no output is a term. */
+    gm_crossing crossing;
 } gm_layout;
 
 /* Replaces the labels. */
@@ -44,8 +53,17 @@ typedef struct {
 } gm_part;
 
 typedef struct {
-    gm_part letters[GM_LETTERS]; /* All zero for a letter that labels nothing. */
-    const gm_type *out;          /* The types of this rank's parts of the outputs. */
+    gm_part letters[GM_LETTERS];      /* All zero for a letter that labels nothing. */
+    const gm_type *out;               /* The types of this rank's parts of the outputs. */
+    const int64_t *edges[GM_LETTERS]; /* Of those that are split; see gm_part_start. */
 } gm_parts;
 
 static inline gm_part gm_part_of(const gm_parts *parts, char letter) { return parts->letters[letter - 'a']; }
+
+/* Where the part of any place along the mesh's axis starts, for a letter that is split. The place after the last gives
+ * the end. */
+static inline int64_t gm_part_start(const gm_parts *parts, char letter, int place) {
+    const int64_t *edges = parts->edges[letter - 'a'];
+    gm_part part = gm_part_of(parts, letter);
+    return edges[place] * (part.whole / edges[part.ranks]);
+}

@@ -77,6 +77,18 @@ gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init 
     return x;
 }
 
+gm_val gm_declare_stack(gm_graph *g, const char *name, gm_type type, gm_init init, const gm_section *sections,
+                        size_t count) {
+    gm_val x = gm_declare(g, name, type, init);
+    gm_variable *variable = g->values.items[x.id].variable;
+    for (size_t i = variable ? variable->sections.count : count; i < count; i++) {
+        gm_pool *pool = &g->variables->pool;
+        gm_section kept = {gm_pool_format(pool, "%s%s", current_scope(g), sections[i].name), sections[i].rows};
+        if (!kept.name || !GM_PUSH(pool, &variable->sections, kept)) return gm_graph_out_of_memory(g);
+    }
+    return x;
+}
+
 gm_val gm_declare_cache(gm_graph *g, gm_type type) {
     return gm_variable_value(g, GM_ROLE_BUFFER, gm_format("cache %d", ++g->caches).text, type, GM_ZEROS);
 }

@@ -89,32 +89,63 @@ gm_status gm_variables_declare(gm_variables *variables, gm_variable model, const
 /* Each block has its own key, so this size is part of what a seed means. */
 enum { BLOCK = 4096 };
 
+/* The inverse of the distribution function at a uniform number, with Giles's polynomial for that of erf. */
+static float truncated_normal(float uniform) {
+    static const float terms[] = {2.81022636e-08F, 3.43273939e-07F, -3.5233877e-06F, -4.39150654e-06F, 0.00021858087F,
+                                  -0.00125372503F, -0.00417768164F, 0.246640727F,    1.50140941F};
+    const float share_within = 0.954499736F, x = share_within * (2 * uniform - 1), w = -logf(1 - x * x) - 2.5F;
+    float sum = 0;
+    for (size_t i = 0; i < GM_COUNT(terms); i++) sum = sum * w + terms[i];
+    return (float)M_SQRT2 * sum * x;
+}
+
 /* The elements from `index` on, which must lie in one block. */
 static void draw(gm_init init, gm_key key, int64_t index, float *values, uint32_t count) {
     float scale = (float)init.scale;
     uint32_t first = (uint32_t)(index % BLOCK);
     key = gm_key_with(key, (uint64_t)(index / BLOCK));
     for (uint32_t i = 0; i < count; i++) {
-        switch (init.law) {
+        switch ((int)init.law) {
         case GM_INIT_CONSTANT: values[i] = scale; break;
         case GM_INIT_UNIFORM: values[i] = scale * (2 * gm_random_uniform(key, first + i) - 1); break;
+        case GM_INIT_TRUNCATED_NORMAL: values[i] = scale * truncated_normal(gm_random_uniform(key, first + i)); break;
         case GM_INIT_NORMAL: values[i] = scale * gm_random_normal(key, first + i); break;
         }
     }
 }
 
+/* The elements of the whole that are drawn with one key, and counted from `first`. */
+typedef struct {
+    gm_key key;
+    int64_t first, end;
+} stretch;
+
+static stretch stretch_at(const gm_variable *variable, uint64_t seed, int64_t index) {
+    const gm_type *type = &variable->tensor.type;
+    const char *name = variable->name;
+    int64_t size = gm_elements(type) / (variable->repeats ? type->axes[0].size : 1), first = index / size * size;
+    for (size_t i = 0, end = 0; i < variable->sections.count && (int64_t)end <= index; i++) {
+        name = variable->sections.items[i].name;
+        size = variable->sections.items[i].rows * gm_columns(type);
+        first = (int64_t)end;
+        end += (size_t)size;
+    }
+    return (stretch){gm_key_named(gm_key_named(seed, "init/"), name), first, first + size};
+}
+
 static gm_status initialize(gm_variable *variable, uint64_t seed, gm_error *err) {
     gm_tensor *tensor = &variable->tensor;
-    gm_key key = gm_key_named(gm_key_named(seed, "init/"), variable->name);
     int64_t elements = gm_elements(&tensor->part), run = gm_tensor_run(tensor);
-    int64_t period = gm_elements(&tensor->type) / (variable->repeats ? tensor->type.axes[0].size : 1);
+    stretch now = {0};
     for (int64_t first = 0; first < elements; first += BLOCK) {
         float values[BLOCK];
         int64_t end = GM_MIN(first + BLOCK, elements);
         for (int64_t place = first, count; place < end; place += count) {
-            int64_t index = gm_tensor_index(tensor, place) % period;
-            count = GM_MIN(GM_MIN(end - place, period - index), GM_MIN(run - place % run, BLOCK - index % BLOCK));
-            draw(variable->init, key, index, values + (place - first), (uint32_t)count);
+            int64_t at = gm_tensor_index(tensor, place);
+            if (at >= now.end) now = stretch_at(variable, seed, at);
+            int64_t index = at - now.first;
+            count = GM_MIN(GM_MIN(end - place, now.end - at), GM_MIN(run - place % run, BLOCK - index % BLOCK));
+            draw(variable->init, now.key, index, values + (place - first), (uint32_t)count);
         }
         GM_TRY(
             gm_tensor_write(tensor, (size_t)first * sizeof(float), values, (size_t)(end - first) * sizeof(float), err));

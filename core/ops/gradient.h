@@ -7,6 +7,9 @@
  * one's row, or -1 for none. Both are absent where the loss does not depend on the value. */
 typedef struct {
     gm_val values, rows;
+    bool merged;            /* No row is listed twice. */
+    bool own_rows;          /* Where a mesh splits the matrix by rows, each rank's list has only its own. */
+    const gm_node *of_bags; /* The bag_back that makes it, for as long as an update may do without that. */
 } gm_gradient;
 
 /* The gradients of the scalar `loss` with respect to each of `sources`. */

@@ -54,11 +54,11 @@ static const char *const role_names[] = {[ROW] = "row", [COLUMN] = "column", [BA
 
 /* For each role, T5X's names and then those of gimlet's own layers. */
 static const char *const standard_names[ROLES] = {
-    [ROW] =
-        " embed"
-        " features feature feature_2 feature_3 feature_4 feature_5 height width channels kernel_height kernel_width ",
+    [ROW] = " embed"
+            " features feature feature_2 feature_3 feature_4 feature_5 height width channels kernel_height kernel_width"
+            " table_columns small_table_columns ",
     [COLUMN] = " vocab mlp heads kv joined_kv mlp_activations q_wi_fused o_wo_fused multiquery_heads kv_fused"
-               " classes abspos_buckets route box mask output ",
+               " classes abspos_buckets route box mask output table_rows small_table_rows ",
     [BATCH] = " layers stack"
               " expert ",
     [NONE] = " relpos_buckets layer_norm_scale ",

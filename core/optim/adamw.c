@@ -11,11 +11,16 @@ typedef struct {
     int epsilon_form;
 } adamw;
 
+/* clang-format off */
+#define ADAM_FIELDS \
+    {GM_SLOT(adamw, lr, gm_kind_schedule), .def.r = 1e-3, .doc = "The learning rate."}, \
+    {GM_REAL(adamw, beta1), .def.r = 0.9, .range = "[0, 1)", .doc = "Decay of the mean of the gradient."}, \
+    {GM_REAL(adamw, beta2), .def.r = 0.999, .range = "[0, 1)", .doc = "Decay of the mean of its square."}, \
+    {GM_REAL(adamw, epsilon), .def.r = 1e-8, .range = "[1e-37, inf)", .doc = "Added to the root of that mean."}
+/* clang-format on */
+
 static const gm_field adamw_fields[] = {
-    {GM_SLOT(adamw, lr, gm_kind_schedule), .def.r = 1e-3, .doc = "The learning rate."},
-    {GM_REAL(adamw, beta1), .def.r = 0.9, .range = "[0, 1)", .doc = "Decay of the mean of the gradient."},
-    {GM_REAL(adamw, beta2), .def.r = 0.999, .range = "[0, 1)", .doc = "Decay of the mean of its square."},
-    {GM_REAL(adamw, epsilon), .def.r = 1e-8, .range = "[1e-37, inf)", .doc = "Added to the root of that mean."},
+    ADAM_FIELDS,
     {GM_REAL(adamw, weight_decay), .def.r = 0.01, .range = "[0, inf)",
      .doc = "Each step shrinks the weights by this times the learning rate; 0 gives plain Adam."},
     {GM_CHOICE(adamw, epsilon_form, epsilon_forms), .def.s = "pytorch",
@@ -51,3 +56,25 @@ const gm_component gm_adamw = {.name = "adamw",
                                .size = sizeof(adamw),
                                .fields = adamw_fields,
                                .methods = &(const gm_optimizer_methods){.rates = adamw_rates, .trace = adamw_trace}};
+
+static const gm_field lazy_fields[] = {ADAM_FIELDS, {0}};
+
+static gm_rates lazy_rates(const void *self, gm_moment now) {
+    adamw a = *(const adamw *)self;
+    a.epsilon_form = KERAS;
+    return adamw_rates(&a, now);
+}
+
+static bool lazy_takes_sparse(const void *self) {
+    (void)self;
+    return true;
+}
+
+const gm_component gm_lazy_adam = {.name = "lazy_adam",
+                                   .doc = "Adam that changes only the rows of an embedding that were looked up, and "
+                                          "their means, as PyTorch's SparseAdam.",
+                                   .kind = &gm_kind_optimizer,
+                                   .size = sizeof(adamw),
+                                   .fields = lazy_fields,
+                                   .methods = &(const gm_optimizer_methods){
+                                       .rates = lazy_rates, .trace = adamw_trace, .takes_sparse = lazy_takes_sparse}};

@@ -4,6 +4,7 @@
 
 const gm_component *const gm_optim_components[] = {&gm_sgd,
                                                    &gm_adamw,
+                                                   &gm_lazy_adam,
                                                    &gm_adagrad,
                                                    &gm_adafactor,
                                                    &gm_group,
@@ -17,4 +18,5 @@ const gm_component *const gm_optim_components[] = {&gm_sgd,
                                                    &gm_noam,
                                                    &gm_rsqrt_decay,
                                                    &gm_paced,
+                                                   &gm_warmup_poly_decay,
                                                    NULL};

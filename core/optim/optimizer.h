@@ -24,4 +24,4 @@ gm_val gm_optimizer_state(gm_graph *g, const char *parameter, const char *name, 
 /* A small tensor of another shape, which every rank holds whole. It starts as zeros. */
 gm_val gm_optimizer_summary(gm_graph *g, const char *parameter, const char *name, gm_type type);
 
-extern const gm_component gm_sgd, gm_adamw, gm_adagrad, gm_adafactor;
+extern const gm_component gm_sgd, gm_adamw, gm_lazy_adam, gm_adagrad, gm_adafactor;

@@ -18,4 +18,4 @@ typedef struct {
 double gm_schedule_at(const gm_object *schedule, gm_moment now);
 
 extern const gm_component gm_constant, gm_cosine, gm_linear_decay, gm_exponential_decay, gm_inverse_sqrt, gm_piecewise;
-extern const gm_component gm_cosine_annealing, gm_noam, gm_rsqrt_decay, gm_paced;
+extern const gm_component gm_cosine_annealing, gm_noam, gm_rsqrt_decay, gm_paced, gm_warmup_poly_decay;

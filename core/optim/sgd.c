@@ -1,3 +1,4 @@
+#include "core/ops/bag/op.h"
 #include "core/optim/optimizer.h"
 
 typedef struct {
@@ -25,6 +26,10 @@ static gm_rates sgd_rates(const void *self, gm_moment now) {
 
 static void sgd_trace(const void *self, gm_graph *g, const char *parameter, gm_update update) {
     const sgd *s = self;
+    if (update.gradient.of_bags) { /* It is sparse, so there is neither momentum nor decay. */
+        gm_descend_bags(g, update.gradient.of_bags, update.factor, update.rates);
+        return;
+    }
     if (s->momentum > 0) update.state[0] = gm_optimizer_state(g, parameter, "velocity", update.weight, 0);
     gm_update_sgd(g, update, (gm_sgd_attrs){(float)s->momentum, (float)s->weight_decay, s->nesterov});
 }

@@ -25,7 +25,10 @@ static const int64_t *make_edges(gm_cutter *cutter, known_cut cut) {
     return edges;
 }
 
-bool gm_may_be_uneven(const char *name) { return strcmp(name, "batch") == 0 || strcmp(name, "vocab") == 0; }
+bool gm_may_be_uneven(const char *name) {
+    return strcmp(name, "batch") == 0 || strcmp(name, "vocab") == 0 || strcmp(name, "table_rows") == 0 ||
+           strcmp(name, "table_columns") == 0;
+}
 
 const int64_t *gm_edges_for(gm_cutter *cutter, gm_mesh_axis on, const char *name, int64_t extent) {
     const gm_mesh *mesh = cutter->mesh;

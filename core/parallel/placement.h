@@ -30,7 +30,7 @@ typedef struct {
 } gm_cutter;
 
 /* The edges by which an axis of this name and extent is split, or NULL if it cannot be. A batch goes by the mesh's
- * shares, and it and a vocabulary may have unequal parts. Any other extent must divide. */
+ * shares, and it, a vocabulary and an embedding table may have unequal parts. Any other extent must divide. */
 const int64_t *gm_edges_for(gm_cutter *cutter, gm_mesh_axis on, const char *name, int64_t extent);
 /* Whether an axis of this name is left whole, rather than refused, where it cannot be split. */
 bool gm_may_be_uneven(const char *name);

@@ -19,7 +19,7 @@ static const char *axis_name(gm_mesh_axis axis) { return axis == GM_NO_MESH_AXIS
 
 gm_label gm_show_rule(gm_rule rule) { return gm_format("%s=%s", rule.name, axis_name(rule.axis)); }
 
-enum { MOST_STANDARD_RULES = 14 };
+enum { MOST_STANDARD_RULES = 16 };
 
 static size_t list_standard(const standard_rules *s, gm_rule *rules) {
     static const char *const whole[] = {"relpos_buckets", "abspos_buckets", "length",
@@ -35,6 +35,8 @@ static size_t list_standard(const standard_rules *s, gm_rule *rules) {
     if (s->activation_dims == 2) rules[count++] = (gm_rule){"embed", GM_MESH_MODEL};
     if (s->parameter_dims == 2) rules[count++] = (gm_rule){"embed", GM_MESH_DATA};
     for (size_t i = 0; i < GM_COUNT(whole); i++) rules[count++] = (gm_rule){whole[i], GM_NO_MESH_AXIS};
+    rules[count++] = (gm_rule){"table_rows", GM_MESH_DATA};
+    rules[count++] = (gm_rule){"table_columns", GM_MESH_MODEL};
     return count;
 }
 
@@ -93,13 +95,13 @@ static const gm_field standard_fields[] = {
     {0},
 };
 
-const gm_component gm_standard_rules = {
-    .name = "standard_rules",
-    .doc = "T5X's rule sets: the batch is split along data, and heads, mlp and vocab along model.",
-    .kind = &gm_kind_rules,
-    .size = sizeof(standard_rules),
-    .fields = standard_fields,
-    .check = check_rules};
+const gm_component gm_standard_rules = {.name = "standard_rules",
+                                        .doc = "T5X's rule sets: the batch is split along data, and heads, mlp and "
+                                               "vocab along model. Large embedding tables are split along both.",
+                                        .kind = &gm_kind_rules,
+                                        .size = sizeof(standard_rules),
+                                        .fields = standard_fields,
+                                        .check = check_rules};
 
 static const gm_field custom_fields[] = {
     {GM_STRINGS(custom_rules, list), .required = true,

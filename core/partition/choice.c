@@ -100,6 +100,20 @@ static void keep_a_split(chooser *c, gm_mesh_axis on) {
     }
 }
 
+static void place_crossing(chooser *c, gm_crossing crossing) {
+    int label = gm_label_of(crossing.letter);
+    gm_ruling ruling = {.name = c->choice->labels.first[label].name};
+    c->settled[gm_label_of(crossing.with)] = true;
+    if (!c->choice->labels.first[label].size) return;
+    gm_apply_rules(c->mesh->rules, &ruling, 1);
+    gm_mesh_axis on = ruling.axis;
+    if (on == GM_NO_MESH_AXIS) return;
+    if (!c->decided[on] && !crossing.only) decide(c, on, cut_for(c, on, label));
+    gm_cut first = c->choice->cuts[on];
+    if (first.kind == GM_SPLIT && first.axis == gm_label_of(crossing.with))
+        c->choice->crossing[on] = cut_for(c, on, label);
+}
+
 void gm_choose(gm_graph *g, const gm_node *node, const gm_placement *inputs, gm_choice *choice) {
     *choice = (gm_choice){0};
     gm_call call = gm_call_of(g, node);
@@ -108,11 +122,14 @@ void gm_choose(gm_graph *g, const gm_node *node, const gm_placement *inputs, gm_
         return;
     }
     chooser c = {.g = g, .mesh = g->variables->cutter.mesh, .node = node, .inputs = inputs, .choice = choice};
+    gm_crossing crossing = choice->labels.layout.crossing;
+    if (crossing.letter) c.settled[gm_label_of(crossing.letter)] = true;
     follow_variables(&c);
     for (gm_mesh_axis on = 0; on < GM_MESH_AXES; on++)
         if (!c.decided[on] && can_pass_terms(&c, on)) decide(&c, on, (gm_cut){.kind = GM_TERMS});
     if (choice->labels.layout.first) apply_rules(&c, gm_label_of(choice->labels.layout.first));
     apply_rules(&c, GM_NO_LABEL);
+    if (crossing.letter) place_crossing(&c, crossing);
     for (gm_mesh_axis on = 0; on < GM_MESH_AXES; on++) keep_a_split(&c, on);
 }
 
@@ -124,6 +141,8 @@ gm_placement gm_operand_placement(const gm_choice *choice, int operand) {
         gm_cut cut = choice->cuts[on];
         if (cut.kind == GM_TERMS && (is_output || (layout->linear & GM_BIT(operand)))) placement.on[on] = cut;
         if (cut.kind != GM_SPLIT) continue;
+        gm_cut crossing = choice->crossing[on];
+        if (crossing.kind == GM_SPLIT && gm_axis_labelled(&choice->labels, operand, crossing.axis) >= 0) cut = crossing;
         int axis = gm_axis_labelled(&choice->labels, operand, cut.axis);
         if (axis >= 0) {
             placement.on[on] = (gm_cut){GM_SPLIT, axis, cut.edges};

@@ -7,7 +7,8 @@
 typedef struct {
     gm_labels labels;
     /* For each axis of the mesh: every rank does it all, each does a part of one label, or each passes on its terms. */
-    gm_cut cuts[GM_MESH_AXES]; /* In place of a tensor's axis, they have the label. */
+    gm_cut cuts[GM_MESH_AXES];     /* In place of a tensor's axis, they have the label. */
+    gm_cut crossing[GM_MESH_AXES]; /* A second split there, for the operands that lack the label of the first. */
 } gm_choice;
 
 /* `inputs` are placed so now. A failure is left in the graph. */

@@ -29,6 +29,14 @@ static gm_val fetch_input(gm_holdings *h, const gm_node *node, const gm_choice *
     return local;
 }
 
+static void note_part(gm_parts *parts, const gm_mesh *mesh, gm_mesh_axis on, gm_cut cut) {
+    if (cut.kind != GM_SPLIT || cut.axis >= GM_LETTERS) return;
+    int64_t whole = parts->letters[cut.axis].whole;
+    gm_range own = gm_own_range(mesh, on, cut, whole);
+    parts->letters[cut.axis] = (gm_part){own.first, own.count, whole, on, mesh->sizes[on]};
+    parts->edges[cut.axis] = cut.edges;
+}
+
 static gm_node localize(gm_graph *g, gm_node node, const gm_choice *choice) {
     if (!node.op->localize) return gm_emit(g, node.op, node.in, node.attrs);
     gm_type out[GM_MAX_OUTPUTS];
@@ -42,11 +50,8 @@ static gm_node localize(gm_graph *g, gm_node node, const gm_choice *choice) {
         if (whole) parts.letters[letter] = (gm_part){0, whole, whole, GM_NO_MESH_AXIS, 1};
     }
     for (gm_mesh_axis on = 0; on < GM_MESH_AXES; on++) {
-        gm_cut cut = choice->cuts[on];
-        if (cut.kind != GM_SPLIT || cut.axis >= GM_LETTERS) continue;
-        int64_t whole = parts.letters[cut.axis].whole;
-        gm_range own = gm_own_range(mesh_of(g), on, cut, whole);
-        parts.letters[cut.axis] = (gm_part){own.first, own.count, whole, on, mesh_of(g)->sizes[on]};
+        note_part(&parts, mesh_of(g), on, choice->cuts[on]);
+        note_part(&parts, mesh_of(g), on, choice->crossing[on]);
     }
     if (node.attrs && !(node.attrs = gm_pool_copy(&g->pool, node.attrs, node.op->attrs_size)))
         gm_graph_out_of_memory(g);

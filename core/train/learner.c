@@ -207,6 +207,7 @@ static gm_status set_up(gm_learner *l, gm_error *err) {
     l->recipe = (gm_recipe){.model = o->model,
                             .spec = o->spec,
                             .grouping = {o->owner, o->optimizer, o->optimizer_groups, o->freeze},
+                            .accumulate = o->accumulate,
                             .clip_norm = o->clip_norm,
                             .keeps_average = o->optimizer && o->moving_average > 0};
     l->predictor =

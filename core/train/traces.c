@@ -6,6 +6,7 @@
 #include "core/ops/elementwise/op.h"
 #include "core/ops/embedding/op.h"
 #include "core/train/metrics.h"
+#include "core/train/sparse_sums.h"
 #include "core/train/tally.h"
 
 /* The model's own loss is the first entry, unless the graph has failed. */
@@ -137,10 +138,14 @@ static trained trace_gradients(const gm_recipe *recipe, gm_graph *g, gm_val loss
     return t;
 }
 
+static gm_val add_squares(gm_graph *g, trained t, size_t i, gm_val earlier) {
+    t.gradients[i].of_bags = NULL; /* The list has to be made now, so the update may as well use it. */
+    return gm_sum_own_squares(g, t.gradients[i].values, t.gradients[i].own_rows ? t.weights[i] : GM_ABSENT, earlier);
+}
+
 static gm_val trace_factor(const gm_recipe *recipe, gm_graph *g, trained t, gm_val count) {
     gm_val squares = GM_ABSENT, scale = loss_scale(g);
-    for (size_t i = 0; (recipe->clip_norm > 0 || scale.id) && i < t.count; i++)
-        squares = gm_sum_squares(g, t.gradients[i].values, squares);
+    for (size_t i = 0; (recipe->clip_norm > 0 || scale.id) && i < t.count; i++) squares = add_squares(g, t, i, squares);
     gm_scaling scaling = gm_scale_gradients(g, count, squares, scale, recipe->clip_norm);
     if (recipe->clip_norm > 0) gm_output(g, "grad_norm", scaling.norm);
     if (scale.id) {
@@ -159,7 +164,7 @@ static gm_val own_factor(const gm_recipe *recipe, gm_graph *g, trained t, size_t
     gm_val squares = GM_ABSENT;
     for (size_t i = 0; limit > 0 && i < t.count; i++)
         if (gm_optimizer_for(&recipe->grouping, t.variables[i]->name) == (int)index)
-            squares = gm_sum_squares(g, t.gradients[i].values, squares);
+            squares = add_squares(g, t, i, squares);
     return squares.id ? gm_limit_factor(g, factor, squares, limit) : factor;
 }
 
@@ -209,6 +214,13 @@ void gm_trace_counts(const void *context, gm_graph *g, const gm_val *inputs) {
             accumulate(g, "whole count", i, tally.entries.items[i].count, inputs[recipe->spec->count + 1]);
 }
 
+/* Lists of rows can be kept only if they are as long in every batch. */
+static bool shapes_vary(const gm_data_spec *spec) {
+    for (int i = 0; i < spec->count; i++)
+        if (spec->columns[i].ragged) return true;
+    return false;
+}
+
 void gm_trace_accumulation(const void *context, gm_graph *g, const gm_val *inputs) {
     const gm_recipe *recipe = context;
     gm_pass_of(g)->clock = inputs[recipe->spec->count];
@@ -217,9 +229,15 @@ void gm_trace_accumulation(const void *context, gm_graph *g, const gm_val *input
     if (!tally.entries.count) return;
     output_sums(g, &tally, blend);
     trained t = trace_gradients(recipe, g, total_loss(g, &tally, true));
+    gm_val number = GM_ABSENT;
     for (size_t i = 0; i < t.count; i++) {
-        gm_val sum = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
-        gm_blend(g, sum, gm_make_dense(g, t.weights[i], t.gradients[i]), blend);
+        if (t.gradients[i].rows.id && !shapes_vary(recipe->spec)) {
+            if (!number.id) number = accumulate(g, "batches", 0, gm_fill(g, GM_SCALAR(GM_F32), 1), blend);
+            gm_keep_sparse(g, t.variables[i], t.gradients[i], number, recipe->accumulate);
+        } else {
+            gm_val sum = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
+            gm_blend(g, sum, gm_make_dense(g, t.weights[i], t.gradients[i]), blend);
+        }
     }
 }
 
@@ -227,6 +245,9 @@ void gm_trace_accumulated_update(const void *context, gm_graph *g, const gm_val 
     const gm_recipe *recipe = context;
     g->mark.phase = GM_PHASE_UPDATE;
     trained t = list_trained(recipe, g);
-    for (size_t i = 0; i < t.count; i++) t.gradients[i].values = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
+    for (size_t i = 0; i < t.count; i++) {
+        t.gradients[i] = gm_kept_sparse(g, t.variables[i]);
+        if (!t.gradients[i].rows.id) t.gradients[i].values = value_as(g, GM_ROLE_BUFFER, t.variables[i]);
+    }
     trace_update(recipe, g, t, buffer(g, "count", 0, GM_SCALAR(GM_F32)), inputs);
 }

@@ -8,6 +8,7 @@ typedef struct {
     const gm_object *model;
     const gm_data_spec *spec;
     gm_grouping grouping;
+    int64_t accumulate;
     double clip_norm;
     bool keeps_average;
     GM_ARRAY(gm_variable *) parameters; /* Those that the first trace of the loss declared. */

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "core/graph/variables.h"
+
 const gm_kind gm_kind_initializer = {
     .name = "initializer", .doc = "How a parameter starts. A number fills it.", .from_number = &gm_filled};
 
@@ -21,7 +23,8 @@ typedef struct {
 } initializer_methods;
 
 gm_init gm_initial(const gm_object *object, gm_fans fans) {
-    const initializer *self = object->self;
+    static const initializer glorot = {.gain = 1.7320508075688772, .fan = FAN_MEAN};
+    const initializer *self = object->component == &gm_glorot_uniform ? &glorot : object->self;
     const initializer_methods *methods = object->component->methods;
     const double by[] = {
         [FAN_IN] = (double)fans.in, [FAN_OUT] = (double)fans.out, [FAN_MEAN] = (double)(fans.in + fans.out) / 2};
@@ -65,3 +68,17 @@ const gm_component gm_scaled_uniform = {INITIALIZER("scaled_uniform", scaled_fie
                                         .doc = "Uniform within gain / sqrt(fan) on either side of zero."};
 const gm_component gm_scaled_normal = {INITIALIZER("scaled_normal", scaled_fields, GM_INIT_NORMAL, true),
                                        .doc = "Normal, with mean 0 and a deviation of gain / sqrt(fan)."};
+const gm_component gm_glorot_uniform = {INITIALIZER("glorot_uniform", NULL, GM_INIT_UNIFORM, true),
+                                        .doc = "Uniform within sqrt(6 / (inputs + outputs)) on either side of zero."};
+
+static const gm_field truncated_fields[] = {
+    {GM_REAL(initializer, deviation), .def.r = 0.05, .range = "[0, 1e30]",
+     .doc = "The standard deviation before the cut."},
+    {0},
+};
+const gm_component gm_truncated_normal = {
+    INITIALIZER("truncated_normal", truncated_fields, GM_INIT_TRUNCATED_NORMAL, false),
+    .doc = "Normal, with mean 0, cut off at two deviations."};
+const gm_component gm_scaled_truncated_normal = {
+    INITIALIZER("scaled_truncated_normal", scaled_fields, GM_INIT_TRUNCATED_NORMAL, true),
+    .doc = "As truncated_normal, with a deviation of gain / sqrt(fan)."};

@@ -6,6 +6,7 @@
 
 extern const gm_kind gm_kind_initializer;
 extern const gm_component gm_filled, gm_random_uniform_law, gm_random_normal_law, gm_scaled_uniform, gm_scaled_normal;
+extern const gm_component gm_truncated_normal, gm_scaled_truncated_normal, gm_glorot_uniform;
 
 /* How many inputs reach one output of a layer, and how many outputs one input reaches. A convolution's kernel counts
  * in both; the number of experts in neither. A bias has the fans of its weight. */

@@ -78,7 +78,20 @@ include "t5/model_1_1.lua"
 WIDTH, HEADS, HEAD_SIZE, HIDDEN, LAYERS, VOCABULARY_SIZE, BUCKETS, MAX_DISTANCE, Z_LOSS = 8, 2, 6, 12, 1, 19, 8, 6, 0.01
 train.optimizer = adafactor { lr = 0.01 }
 """
+# Large and small tables take turns, and their rows divide by no mesh. The evaluation ends with one example.
+RANKING = """
+synthetic_ranking.vocab_sizes, synthetic_ranking.multi_hot_sizes = { 301, 3, 17, 9, 55 }, { 3, 2, 1, 1, 4 }
+train.data = synthetic_ranking { examples = 90 } | shuffle {} | batch { size = 13 }
+train.eval_data = synthetic_ranking { examples = 23 } | batch { size = 11 }
+train.model = dlrm {
+  embeddings = embedding_tables { width = 4, split_above = 10 }, bottom_mlp = { 6, 4 }, top_mlp = { 8, 1 },
+}
+train.optimizer = sgd { lr = 0.1 }
+train.optimizer_groups = { group { match = { "embeddings" }, optimizer = lazy_adam { lr = 0.02, epsilon = 1e-4 } } }
+train.accumulate, train.clip_norm = 2, 0.2
+"""
 MODELS = {
+    "dlrm": RANKING,
     "translation": PAIRS + TRANSLATION,
     "t5": PAIRS + T5,
     "multitask": MULTITASK + "train.optimizer = sgd { lr = 0.1, momentum = 0.9 }",

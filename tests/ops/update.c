@@ -11,7 +11,7 @@ static gm_val update(const op_case *c, gm_graph *g, const gm_val *in) {
     gm_type type = MATRIX(331, 167);
     gm_update u = {
         .weight = gm_declare_cache(g, type), .gradient.values = in[0], .rates = gm_fill(g, GM_RATES_TYPE, 0.5F)};
-    if (c->count > 1) u.gradient = gm_merge_rows(g, type, (gm_gradient){in[0], in[1]});
+    if (c->count > 1) u.gradient = gm_merge_rows(g, type, (gm_gradient){.values = in[0], .rows = in[1]});
     gm_val squares = gm_sum_squares(g, u.gradient.values, gm_sum_squares(g, in[0], GM_ABSENT));
     u.factor = gm_scale_gradients(g, gm_fill(g, GM_SCALAR(GM_F32), 2), squares, GM_ABSENT, 50).factor;
     if (c->option != SGD) u.state[0] = gm_declare_cache(g, type);

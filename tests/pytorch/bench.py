@@ -71,6 +71,41 @@ def tower(sizes):
     return [layer for a, b in itertools.pairwise(sizes) for layer in (nn.Linear(a, b), nn.ReLU())]
 
 
+class Dlrm(nn.Module):
+    """Summed bags of ids, then three cross layers of low rank."""
+
+    def __init__(self, tables, rows, width, rank):
+        super().__init__()
+        joined = (tables + 1) * width
+        self.tables = nn.ModuleList(nn.EmbeddingBag(rows, width, mode="sum", sparse=True) for _ in range(tables))
+        for table in self.tables:
+            nn.init.normal_(table.weight, std=0.05)
+        self.bottom = nn.Sequential(*tower([13, 64, width]))
+        self.cross = nn.ModuleList(
+            nn.Sequential(nn.Linear(joined, rank, bias=False), nn.Linear(rank, joined)) for _ in range(3)
+        )
+        self.top = nn.Sequential(*tower([joined, 256, 128]), nn.Linear(128, 1))
+
+    def forward(self, numbers, ids, labels):
+        x = first = torch.cat([*(table(i) for table, i in zip(self.tables, ids, strict=True)), self.bottom(numbers)], 1)
+        for layer in self.cross:
+            x = first * layer(x) + x
+        return F.binary_cross_entropy_with_logits(self.top(x)[:, 0], labels)
+
+
+def dlrm():
+    return (
+        Dlrm(tables=26, rows=100_000, width=32, rank=64),
+        lambda: (torch.rand(1024, 13), torch.randint(100_000, (26, 1024, 8)), torch.randint(2, (1024,)).float()),
+    )
+
+
+def optimizers_of(model):
+    sparse = [p for name, p in model.named_parameters() if name.startswith("tables.")]
+    dense = [p for name, p in model.named_parameters() if not name.startswith("tables.")]
+    return [torch.optim.AdamW(dense, lr=3e-4, fused=True), *([torch.optim.SGD(sparse, lr=0.01)] if sparse else [])]
+
+
 def language_model(batch, vocab, length, **shape):
     return (
         LanguageModel(vocab, length, **shape),
@@ -102,6 +137,7 @@ def vgg():
 WORKLOADS = {
     "mlp": mlp,
     "vgg": vgg,
+    "dlrm": dlrm,
     "lm-tiny": lambda: language_model(16, 256, 64, width=64, heads=4, layers=4),
     "lm-long": lambda: language_model(8, 50304, 1024, width=768, heads=12, layers=12),
     "lm-wide": lambda: language_model(8, 8192, 128, width=768, heads=12, layers=2),
@@ -125,7 +161,7 @@ def main():
     model, make_batch = WORKLOADS[args.workload]()
     model.to(args.device)
     batches = [[x.to(args.device) for x in make_batch()] for _ in range(16)]
-    optimizer = torch.optim.AdamW(model.parameters(), lr=3e-4, fused=True)
+    optimizers = optimizers_of(model)
     loss_of = torch.compile(model) if args.compile else model
 
     seconds = []
@@ -134,8 +170,9 @@ def main():
         with torch.autocast(args.device, torch.bfloat16) if args.precision == "bf16" else contextlib.nullcontext():
             loss = loss_of(*batches[step % len(batches)])
         loss.backward()
-        optimizer.step()
-        optimizer.zero_grad()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
         # As gimlet does, a GPU is left to run ahead: it is waited for only after the warm-up and at the end.
         if args.device == "cpu" or step in (2, 2 + args.steps):
             assert math.isfinite(loss.item())

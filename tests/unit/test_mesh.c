@@ -272,7 +272,8 @@ static void test_rules_are_walked_in_order_as_in_t5x(void **state) {
 
 #define FIRST "batch=data vocab=model "
 #define MIDDLE "mlp=model heads=model kv=none joined_kv=model "
-#define LAST "relpos_buckets=none abspos_buckets=none length=none layers=none stack=none mlp_activations=none "
+#define TABLES "table_rows=data table_columns=model "
+#define LAST "relpos_buckets=none abspos_buckets=none length=none layers=none stack=none mlp_activations=none " TABLES
 
 static void test_the_standard_rules_as_in_t5x(void **state) {
     (void)state;
@@ -281,10 +282,10 @@ static void test_the_standard_rules_as_in_t5x(void **state) {
         size_t count;
         const char *rules, *activation, *kernel, *table, *vector;
     } sets[] = {
-        {1, 1, 13, FIRST "embed=none " MIDDLE LAST, "data,-,-", "-,model", "model,-", "-"},
-        {2, 1, 13, FIRST MIDDLE "embed=model " LAST, "data,-,model", "-,model", "model,-", "model"},
-        {1, 2, 13, FIRST MIDDLE "embed=data " LAST, "data,-,-", "data,model", "model,data", "data"},
-        {2, 2, 14, FIRST MIDDLE "embed=model embed=data " LAST, "data,-,model", "data,model", "model,data", "model"},
+        {1, 1, 15, FIRST "embed=none " MIDDLE LAST, "data,-,-", "-,model", "model,-", "-"},
+        {2, 1, 15, FIRST MIDDLE "embed=model " LAST, "data,-,model", "-,model", "model,-", "model"},
+        {1, 2, 15, FIRST MIDDLE "embed=data " LAST, "data,-,-", "data,model", "model,data", "data"},
+        {2, 2, 16, FIRST MIDDLE "embed=model embed=data " LAST, "data,-,model", "data,model", "model,data", "model"},
     };
     for (size_t i = 0; i < GM_COUNT(sets); i++) {
         gm_rules rules = standard(sets[i].activation_dims, sets[i].parameter_dims, "");

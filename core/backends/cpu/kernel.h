@@ -26,6 +26,11 @@ GM_INLINE void gm_add_floats(float *to, const float *from, int64_t count) {
     GM_SIMD for (int64_t i = 0; i < count; i++) to[i] += from[i];
 }
 
+/* Starts to load floats that will soon be needed. */
+GM_INLINE void gm_prefetch_floats(const float *floats, int64_t count) {
+    for (int64_t i = 0; i < count; i += GM_CACHE_LINE / (int64_t)sizeof *floats) __builtin_prefetch(floats + i);
+}
+
 /* The floats of an operand from `offset` on. */
 GM_INLINE float *gm_floats_at(gm_operand operand, int64_t offset) { return (float *)operand.data + offset; }
 

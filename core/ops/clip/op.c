@@ -12,25 +12,29 @@ static int64_t sum_squares_scratch(const gm_call *call) { return call->threads *
 
 /* Every rank would add the earlier sum. */
 static void sum_squares_layout(const gm_call *call, gm_layout *layout) {
-    if (!call->in[1].type) gm_label_axes(layout, "*->");
+    if (!call->in[1].type) gm_label_axes(layout, call->in[2].type ? "_e,,ve->" : "*->");
 }
 
-static bool sum_squares_absorb(gm_node *node, const gm_node *reader) { return gm_absorb_add(node, reader, 1); }
+static bool sum_squares_absorb(gm_node *node, const gm_node *reader) {
+    return !node->in[2].id && gm_absorb_add(node, reader, 1);
+}
 
 const gm_op gm_op_sum_squares = {.name = "sum_squares",
-                                 .inputs = 2,
+                                 .inputs = 3,
                                  .outputs = 1,
-                                 .optional_inputs = GM_BIT(1),
+                                 .optional_inputs = GM_BIT(1) | GM_BIT(2),
                                  .infer = sum_squares_infer,
                                  .scratch = sum_squares_scratch,
                                  .absorb = sum_squares_absorb,
                                  .layout = sum_squares_layout,
                                  GM_KERNELS(sum_squares)};
 
-gm_val gm_sum_squares(gm_graph *g, gm_val x, gm_val earlier) {
-    gm_val sum = gm_emit(g, &gm_op_sum_squares, GM_IN(x), NULL).out[0];
+gm_val gm_sum_own_squares(gm_graph *g, gm_val values, gm_val matrix, gm_val earlier) {
+    gm_val sum = gm_emit(g, &gm_op_sum_squares, GM_IN(values, GM_ABSENT, matrix), NULL).out[0];
     return earlier.id ? gm_add(g, sum, earlier) : sum;
 }
+
+gm_val gm_sum_squares(gm_graph *g, gm_val x, gm_val earlier) { return gm_sum_own_squares(g, x, GM_ABSENT, earlier); }
 
 static gm_status scale_gradients_infer(const gm_call *call, gm_type *out, gm_error *err) {
     out[0] = out[1] = GM_SCALAR(GM_F32);

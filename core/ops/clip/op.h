@@ -5,6 +5,8 @@
 
 /* The sum of the squares of x, plus the scalar `earlier` if it is present. */
 gm_val gm_sum_squares(gm_graph *g, gm_val x, gm_val earlier);
+/* The same for the values of a sparse gradient of `matrix` with `own_rows`, which every rank has a part of. */
+gm_val gm_sum_own_squares(gm_graph *g, gm_val values, gm_val matrix, gm_val earlier);
 
 typedef struct {
     gm_val factor;
@@ -22,6 +24,7 @@ gm_val gm_limit_factor(gm_graph *g, gm_val factor, gm_val squares, double limit)
 /* Halves the loss scale after a skipped update, and doubles it after enough good ones in a row. */
 void gm_adjust_loss_scale(gm_graph *g, gm_val loss_scale, gm_val good_steps, gm_val factor);
 
+/* Inputs: x, the earlier sum, and the matrix, of which only the placement matters. */
 GM_DECLARE_OP(sum_squares);
 /* The attribute of these two is the limit, a float. */
 GM_DECLARE_OP(scale_gradients);

@@ -1,7 +1,7 @@
 #include <string.h>
 
 #include "core/backends/cpu/kernel.h"
-#include "core/ops/embedding/op.h"
+#include "core/ops/embedding/sort.h"
 
 static void embed_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
@@ -23,20 +23,6 @@ bool GM_CPU(embed)(const gm_call *call) {
     return true;
 }
 
-/* A radix sort. It is stable, so each row's sum has a fixed order. Gives the list that holds the result. */
-static gm_id_use *sort_by_id(gm_id_use *uses, gm_id_use *spare, int32_t count, int64_t rows) {
-    for (int shift = 0; shift < 32 && (rows - 1) >> shift; shift += 8) {
-        int32_t starts[257] = {0};
-        for (int32_t i = 0; i < count; i++) starts[(uses[i].id >> shift & 255) + 1]++;
-        for (int digit = 1; digit < 256; digit++) starts[digit] += starts[digit - 1];
-        for (int32_t i = 0; i < count; i++) spare[starts[uses[i].id >> shift & 255]++] = uses[i];
-        gm_id_use *sorted = spare;
-        spare = uses;
-        uses = sorted;
-    }
-    return uses;
-}
-
 typedef struct {
     const gm_id_use *uses;
     int32_t *starts; /* Touched row i has the uses from starts[i] up to starts[i + 1]. */
@@ -51,7 +37,7 @@ static grouping group_ids(const gm_call *call) {
     for (int32_t i = 0; i < id_count; i++)
         if (ids[i] >= 0 && ids[i] < table_rows) uses[count++] = (gm_id_use){ids[i], i};
 
-    grouping groups = {sort_by_id(uses, uses + id_count, count, table_rows), (int32_t *)(uses + 2 * id_count)};
+    grouping groups = {gm_sort_by_id(uses, uses + id_count, count, table_rows), (int32_t *)(uses + 2 * id_count)};
     for (int32_t i = 0; i < count; i++) {
         if (i > 0 && groups.uses[i].id == groups.uses[i - 1].id) continue;
         groups.starts[touched] = i;
@@ -100,6 +86,17 @@ static void scatter_share(const gm_call *call, void *context, gm_share share) {
 
 bool GM_CPU(scatter_rows)(const gm_call *call) {
     gm_parallel(call, gm_rows(call->out[0].type), (double)gm_columns(call->out[0].type), scatter_share, NULL);
+    return true;
+}
+
+bool GM_CPU(keep_rows)(const gm_call *call) {
+    gm_operand values = call->in[GM_KEEP_VALUES];
+    int64_t places = *(const int64_t *)call->attrs, listed = gm_rows(values.type);
+    int64_t first = ((int64_t) * (const float *)call->in[GM_KEEP_NUMBER].data - 1) * places;
+    int32_t *rows = (int32_t *)call->in[GM_KEEP_ALL_ROWS].data + first;
+    for (int64_t i = 0; i < places; i++) rows[i] = i < listed ? ((const int32_t *)call->in[GM_KEEP_ROWS].data)[i] : -1;
+    memcpy(gm_floats_at(call->in[GM_KEEP_ALL_VALUES], first * gm_columns(values.type)), values.data,
+           (size_t)gm_bytes(values.type));
     return true;
 }
 

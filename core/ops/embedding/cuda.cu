@@ -1,5 +1,6 @@
 #include "core/backends/cuda/kernel.cuh"
 #include "core/ops/embedding/op.h"
+#include "core/ops/embedding/sort.cuh"
 
 static __global__ void embed(gm_extent extent, int64_t table_rows, const float *table, const int32_t *ids, float *y) {
     gm_spot spot = gm_spot_in(extent);
@@ -16,49 +17,12 @@ static void launch_embed(gm_queue *queue, const gm_call *call) {
 
 GM_CUDA_OP(embed, launch_embed, NULL);
 
-/* The gradient sorts the uses of ids, and sums each row's in order. A use is its id above its place, so no two are
- * equal, and each finds where it belongs by counting those below it. Padding sorts last. */
-typedef uint64_t use;
-static const uint32_t padding = UINT32_MAX;
-
-GM_DEVICE uint32_t id_of(use u) { return (uint32_t)(u >> 32); }
-
-static __global__ void sort_runs(int64_t count, int64_t table_rows, const int32_t *ids, use *sorted) {
-    __shared__ use run[GM_THREADS];
-    int64_t place = gm_thread_index();
-    bool real = place < count && ids[place] >= 0 && ids[place] < table_rows;
-    use mine = run[threadIdx.x] = (use)(real ? (uint32_t)ids[place] : padding) << 32 | (use)place;
-    __syncthreads();
-    int below = 0;
-    for (int i = 0; i < GM_THREADS; i++) below += run[i] < mine;
-    if (place < count) sorted[place - threadIdx.x + below] = mine;
-}
-
-static __global__ void merge_runs(int64_t count, int64_t run, const use *uses, use *merged) {
-    int64_t place = gm_thread_index();
-    if (place >= count) return;
-    int64_t other = GM_MIN(((place / run) ^ 1) * run, count), low = other, high = GM_MIN(other + run, count);
-    while (low < high) {
-        int64_t middle = (low + high) / 2;
-        if (uses[middle] < uses[place]) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    merged[place / (2 * run) * 2 * run + place % run + low - other] = uses[place];
-}
-
-GM_DEVICE bool starts_row(const use *uses, int64_t i) {
-    return id_of(uses[i]) != padding && (i == 0 || id_of(uses[i]) != id_of(uses[i - 1]));
-}
-
 /* One block. Each thread counts the rows that start in its span, and so learns where to list them. */
-static __global__ void list_rows(int64_t count, int64_t most_rows, const use *uses, int32_t *rows, int32_t *starts) {
+static __global__ void list_rows(int64_t count, int64_t most_rows, const gm_use *uses, int32_t *rows, int32_t *starts) {
     __shared__ int32_t found[GM_THREADS];
     int64_t first = count * threadIdx.x / GM_THREADS, end = count * (threadIdx.x + 1) / GM_THREADS;
     int32_t mine = 0, next = 0, total = 0;
-    for (int64_t i = first; i < end; i++) mine += starts_row(uses, i);
+    for (int64_t i = first; i < end; i++) mine += gm_starts_row(uses, i);
     found[threadIdx.x] = mine;
     __syncthreads();
     for (unsigned t = 0; t < GM_THREADS; t++) {
@@ -66,36 +30,30 @@ static __global__ void list_rows(int64_t count, int64_t most_rows, const use *us
         total += found[t];
     }
     for (int64_t i = first; i < end; i++) {
-        if (!starts_row(uses, i)) continue;
+        if (!gm_starts_row(uses, i)) continue;
         starts[next] = (int32_t)i;
-        rows[next++] = (int32_t)id_of(uses[i]);
+        rows[next++] = (int32_t)gm_id_of(uses[i]);
     }
     for (int64_t i = (int64_t)total + threadIdx.x; i < most_rows; i += GM_THREADS) rows[i] = -1;
 }
 
-static __global__ void sum_uses(gm_extent extent, int64_t count, const use *uses, const int32_t *rows,
+static __global__ void sum_uses(gm_extent extent, int64_t count, const gm_use *uses, const int32_t *rows,
                                 const int32_t *starts, const float *dy, float *values) {
     gm_spot spot = gm_spot_in(extent);
     if (spot.left <= 0) return;
     int32_t id = rows[spot.row];
     gm_quad sum = {};
-    for (int64_t i = id < 0 ? count : starts[spot.row]; i < count && id_of(uses[i]) == (uint32_t)id; i++)
+    for (int64_t i = id < 0 ? count : starts[spot.row]; i < count && gm_id_of(uses[i]) == (uint32_t)id; i++)
         sum = gm_add_quads(sum, gm_load(dy + (uint32_t)uses[i] * extent.width + spot.column, spot.left));
     gm_store(values + spot.at, spot.left, sum);
 }
 
 static void launch_embed_back(gm_queue *queue, const gm_call *call) {
-    int64_t count = gm_elements(call->in[1].type), blocks = GM_CEIL_DIV(count, GM_THREADS);
-    use *uses = (use *)call->scratch, *spare = uses + count;
-    int32_t *starts = (int32_t *)(spare + count), *rows = gm_ints(call->out[1]);
-    GM_LAUNCH(queue, sort_runs, blocks, GM_THREADS, count, gm_rows(&((const gm_embed_back_attrs *)call->attrs)->table),
-              gm_ints(call->in[1]), uses);
-    for (int64_t run = GM_THREADS; run < count; run *= 2) {
-        GM_LAUNCH(queue, merge_runs, blocks, GM_THREADS, count, run, uses, spare);
-        use *merged = spare;
-        spare = uses;
-        uses = merged;
-    }
+    int64_t count = gm_elements(call->in[1].type),
+            table_rows = gm_rows(&((const gm_embed_back_attrs *)call->attrs)->table);
+    gm_use *lists = (gm_use *)call->scratch;
+    int32_t *starts = (int32_t *)(lists + 2 * count), *rows = gm_ints(call->out[1]);
+    const gm_use *uses = gm_sort_uses(queue, gm_ints(call->in[1]), count, table_rows, lists);
     gm_extent values = gm_as_matrix(call->out[0].type);
     GM_LAUNCH(queue, list_rows, 1, GM_THREADS, count, values.rows, uses, rows, starts);
     GM_LAUNCH_QUADS(queue, sum_uses, values, count, uses, rows, starts, gm_floats(call->in[0]),
@@ -103,7 +61,7 @@ static void launch_embed_back(gm_queue *queue, const gm_call *call) {
 }
 
 static int64_t embed_back_scratch(const gm_call *call) {
-    return gm_elements(call->in[1].type) * (int64_t)(2 * sizeof(use) + sizeof(int32_t));
+    return gm_elements(call->in[1].type) * (int64_t)(2 * sizeof(gm_use) + sizeof(int32_t));
 }
 
 GM_CUDA_OP(embed_back, launch_embed_back, embed_back_scratch);
@@ -133,6 +91,26 @@ static void launch_scatter_rows(gm_queue *queue, const gm_call *call) {
 }
 
 GM_CUDA_OP(scatter_rows, launch_scatter_rows, NULL);
+
+static __global__ void keep(gm_extent extent, int64_t listed, const float *number, const int32_t *rows,
+                            const float *values, int32_t *all_rows, float *all_values) {
+    gm_spot spot = gm_spot_in(extent);
+    if (spot.left <= 0) return;
+    int64_t first = ((int64_t)*number - 1) * extent.rows;
+    if (spot.column == 0) all_rows[first + spot.row] = spot.row < listed ? rows[spot.row] : -1;
+    if (spot.row < listed)
+        gm_store(all_values + first * extent.width + spot.at, spot.left, gm_load(values + spot.at, spot.left));
+}
+
+static void launch_keep_rows(gm_queue *queue, const gm_call *call) {
+    const gm_operand *in = call->in, *values = &in[GM_KEEP_VALUES];
+    gm_extent extent = {*(const int64_t *)call->attrs, gm_columns(values->type)};
+    GM_LAUNCH_QUADS(queue, keep, extent, gm_rows(values->type), gm_floats(in[GM_KEEP_NUMBER]),
+                    gm_ints(in[GM_KEEP_ROWS]), gm_floats(*values), gm_ints(in[GM_KEEP_ALL_ROWS]),
+                    gm_floats(in[GM_KEEP_ALL_VALUES]));
+}
+
+GM_CUDA_OP(keep_rows, launch_keep_rows, NULL);
 
 static __global__ void renumber(gm_extent extent, gm_part part, const int32_t *ids, int32_t *own) {
     gm_spot spot = gm_spot_in(extent);

@@ -59,8 +59,9 @@ const gm_op gm_op_embed_back = {.name = "embed_back",
                                 GM_KERNELS(embed_back)};
 
 static gm_gradient merge_rows(gm_graph *g, gm_gradient gradient, gm_embed_back_attrs attrs) {
+    if (gradient.merged) return gradient;
     gm_node node = gm_emit(g, &gm_op_embed_back, GM_IN(gradient.values, gradient.rows), &attrs);
-    return (gm_gradient){.values = node.out[0], .rows = node.out[1]};
+    return (gm_gradient){node.out[0], node.out[1], .merged = true, .own_rows = gradient.own_rows};
 }
 
 gm_gradient gm_merge_rows(gm_graph *g, gm_type table, gm_gradient gradient) {
@@ -109,6 +110,26 @@ const gm_op gm_op_scatter_rows = {.name = "scatter_rows",
 gm_val gm_scatter_rows(gm_graph *g, gm_type table, gm_gradient gradient) {
     gradient = merge_rows(g, gradient, (gm_embed_back_attrs){table, true});
     return gm_emit(g, &gm_op_scatter_rows, GM_IN(gradient.rows, gradient.values), &table).out[0];
+}
+
+static gm_status keep_rows_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    (void)out;
+    int64_t places = gm_elements(call->in[GM_KEEP_ALL_ROWS].type);
+    if (places > INT32_MAX) return gm_fail(err, GM_E_SHAPE, "an update looks up more than 2^31 rows");
+    return gm_expect(call->in[GM_KEEP_NUMBER], "the number", GM_SCALAR(GM_F32), err);
+}
+
+const gm_op gm_op_keep_rows = {.name = "keep_rows",
+                               .inputs = GM_KEEP_INPUTS,
+                               .attrs_size = sizeof(int64_t),
+                               .updates = GM_BIT(GM_KEEP_ALL_ROWS) | GM_BIT(GM_KEEP_ALL_VALUES),
+                               .infer = keep_rows_infer,
+                               .axes = ",_e,,_e->",
+                               GM_KERNELS(keep_rows)};
+
+void gm_keep_rows(gm_graph *g, gm_gradient lists, gm_gradient gradient, gm_val number) {
+    int64_t places = gm_type_of(g, gradient.rows).axes[0].size;
+    gm_emit(g, &gm_op_keep_rows, GM_IN(lists.rows, lists.values, gradient.rows, gradient.values, number), &places);
 }
 
 static gm_status own_ids_infer(const gm_call *call, gm_type *out, gm_error *err) {

@@ -15,7 +15,7 @@ typedef struct {
     void (*apply)(const void *attrs, run r);
 } rule;
 
-static run run_at(const gm_call *call, int64_t weight_at, int64_t gradient_at, int64_t count) {
+GM_INLINE run run_at(const gm_call *call, int64_t weight_at, int64_t gradient_at, int64_t count) {
     const gm_operand *in = call->in;
     return (run){.weight = gm_floats_at(in[GM_UPDATE_WEIGHT], weight_at),
                  .state = {gm_optional_floats_at(in[GM_UPDATE_STATE], weight_at),
@@ -30,11 +30,18 @@ static void dense_share(const gm_call *call, void *context, gm_share share) {
     ((const rule *)context)->apply(call->attrs, run_at(call, share.begin, share.begin, share.end - share.begin));
 }
 
+/* Rows lie all over memory, so each is asked for ahead of its turn. */
 static void sparse_share(const gm_call *call, void *context, gm_share share) {
+    const int64_t ahead = 16, width = gm_columns(call->in[GM_UPDATE_WEIGHT].type);
     const int32_t *rows = call->in[GM_UPDATE_ROWS].data;
-    int64_t width = gm_columns(call->in[GM_UPDATE_WEIGHT].type);
-    for (int64_t i = share.begin; i < share.end; i++)
+    for (int64_t i = share.begin; i < share.end; i++) {
+        if (i + ahead < share.end && rows[i + ahead] >= 0) {
+            run later = run_at(call, rows[i + ahead] * width, 0, width);
+            gm_prefetch_floats(later.weight, width);
+            for (int s = 0; s < 2 && later.state[s]; s++) gm_prefetch_floats(later.state[s], width);
+        }
         if (rows[i] >= 0) ((const rule *)context)->apply(call->attrs, run_at(call, rows[i] * width, i * width, width));
+    }
 }
 
 static bool update(const gm_call *call, rule how) {
