@@ -153,6 +153,16 @@ static gm_status take_label(const char **at, int32_t *label, gm_error *err) {
     return GM_OK;
 }
 
+/* A count is whole, so "1.382" is likelier to be over a thousand than a little over one. */
+static inline gm_status take_count(const char **at, double *value, gm_error *err) {
+    const char *start = *at;
+    GM_TRY(take_number(at, value, err));
+    size_t size = (size_t)(*at - start);
+    if (size < 5 || start[size - 4] != '.' || size > 7 || *start == '0') return GM_OK;
+    return gm_fail(err, GM_E_DATA, "%s is ambiguous as a count: write no mark between thousands",
+                   gm_show_span((gm_span){start, size}).text);
+}
+
 gm_status gm_parse_criteo_row(const gm_criteo_layout *layout, gm_span row, bool raw, gm_criteo_example *example,
                               gm_error *err) {
     const char *at = row.bytes;
@@ -162,7 +172,7 @@ gm_status gm_parse_criteo_row(const gm_criteo_layout *layout, gm_span row, bool 
         double value;
         example->cell++;
         if (*at++ != '\t') return wrong_width(layout, row, example, err);
-        GM_TRY(take_number(&at, &value, err));
+        GM_TRY(raw ? take_count(&at, &value, err) : take_number(&at, &value, err));
         /* A count may be negative, and then has no logarithm. */
         example->numbers[i] = raw ? logf((float)GM_MAX(value, 0) + 1) : value == -1 ? 0 : (float)value;
     }
