@@ -46,7 +46,7 @@ static program *compile(gm_engine *engine, gm_graph *g, gm_job job) {
     p->results = gm_graph_alloc(g, g->results.count, sizeof *p->results);
     if (g->status == GM_OK && !GM_PUSH(&engine->pool, &engine->programs, p)) gm_graph_out_of_memory(g);
     if (g->status != GM_OK) return NULL;
-    if (engine->programs.count > 1) p->bytes = gm_pool_bytes(&g->pool); /* The first declares the model. */
+    p->bytes = gm_pool_bytes(&g->pool);
     engine->planned_bytes = GM_MAX(engine->planned_bytes, p->plan.arena_bytes);
     return p;
 }

@@ -95,13 +95,6 @@ static inline int64_t gm_rows_in_batch(const gm_data_spec *spec, int column) {
     return spec->columns[column].batch_size ? spec->columns[column].batch_size : spec->batch_size;
 }
 
-/* Those of the batch that ends an evaluation. */
-static inline int64_t gm_rows_in_last_batch(const gm_data_spec *spec, int column) {
-    int64_t examples = spec->columns[column].batch_size ? spec->columns[column].examples : spec->examples;
-    int64_t most = gm_rows_in_batch(spec, column);
-    return examples % most ? examples % most : most;
-}
-
 /* A position in the data. Only the pipeline knows what the numbers mean; all zero is the start. */
 typedef struct {
     int64_t at[GM_CURSOR_SIZE];

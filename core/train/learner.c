@@ -9,6 +9,7 @@
 #include "core/ops/exchange/op.h"
 #include "core/partition/partition.h"
 #include "core/train/learner_parts.h"
+#include "core/train/outline.h"
 #include "core/train/tally.h"
 
 gm_status gm_open_device(const gm_learner_options *options, gm_device **device, gm_error *err) {
@@ -55,19 +56,6 @@ gm_status gm_learner_set_tasks(gm_learner *learner, const gm_tasks *tasks, gm_er
     return gm_choose_recipe(learner, NULL, err);
 }
 
-/* The types of a full batch of `data`, without its content. A column has one row if there is no data, or if it belongs
- * to another than the given task. */
-static gm_batch outline_batch(const gm_data_spec *model, const gm_data_spec *data, const char *task) {
-    gm_batch batch = {0};
-    for (int i = 0; i < model->count; i++) {
-        const char *name = model->columns[i].name;
-        int64_t rows =
-            data && (!task || gm_name_in_task(name, task)) ? gm_rows_in_batch(data, gm_find_column(data, name)) : 1;
-        batch.columns[i].type = gm_type_prepend(&model->columns[i].type, (gm_axis){"batch", rows});
-    }
-    return batch;
-}
-
 static gm_status name_scored_metrics(gm_learner *l, const gm_tally *tally, gm_error *err) {
     for (size_t i = 0; i < tally->scorings.count; i++) {
         const gm_scoring *scoring = &tally->scorings.items[i];
@@ -80,9 +68,10 @@ static gm_status name_scored_metrics(gm_learner *l, const gm_tally *tally, gm_er
 
 /* The first trace of the model declares its parameters and names its metrics. */
 static gm_status discover_model(gm_learner *l, gm_error *err) {
-    gm_batch batch = outline_batch(l->options.spec, NULL, NULL);
+    gm_batch batch = gm_outline_example(l->options.spec);
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, false), &plan, err));
+    gm_engine_keep_plan(&l->engine);
     l->first_trace = plan->graph;
     GM_TRY(gm_readout_add_results(&l->eval_readout, &l->pool, plan->graph, err));
     GM_TRY(name_scored_metrics(l, plan->graph->pass.tally, err));
@@ -119,15 +108,31 @@ static int ranks_sharing_batches(const gm_mesh *mesh) {
     return on == GM_NO_MESH_AXIS ? 1 : mesh->sizes[on];
 }
 
+/* `dearest` gets the full batch that takes the most arithmetic. */
+static gm_status plan_training_batches(gm_learner *l, gm_batch *dearest, gm_error *err) {
+    gm_outlines outlines = {l->options.spec, .data = l->options.spec};
+    const gm_plan *plan;
+    double most = -1;
+    for (size_t i = 0; i < gm_outline_count(outlines); i++) {
+        gm_batch batch = gm_outline_full(outlines, i);
+        GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
+        if (plan->flops > most) *dearest = batch;
+        most = fmax(most, plan->flops);
+    }
+    gm_batch undivided = gm_outline_short(outlines, ranks_sharing_batches(l->options.mesh));
+    return undivided.size ? gm_engine_plan(&l->engine, gm_batch_job(l, &undivided), &plan, err) : GM_OK;
+}
+
 static gm_status plan_training(gm_learner *l, gm_error *err) {
     GM_TRY(gm_check_grouping(&l->recipe.grouping, l->recipe.parameters.items, l->recipe.parameters.count, err));
-    gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
     int64_t size = INT64_MAX; /* Of the task with the smallest batch. */
     for (int i = 0; i < l->options.spec->count; i++) size = GM_MIN(size, gm_rows_in_batch(l->options.spec, i));
     if (size < ranks_sharing_batches(l->options.mesh))
         gm_tell(l->options.listener, GM_WARNING,
                 "a batch of %s is too small to divide among %d ranks, so each works on all of it",
                 gm_show_count(size).text, ranks_sharing_batches(l->options.mesh));
+    gm_batch batch;
+    GM_TRY(plan_training_batches(l, &batch, err));
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
     add_to_step(l, plan, l->options.accumulate);
@@ -138,21 +143,14 @@ static gm_status plan_training(gm_learner *l, gm_error *err) {
 
 /* A last batch that is too small to divide goes whole to every rank, and may be far more than its part of the others.
  */
-static gm_status plan_last_batch(gm_learner *l, const gm_data_spec *data, const char *task, bool averaged,
-                                 gm_error *err) {
-    const gm_data_spec *model = l->options.spec;
-    gm_batch batch = outline_batch(model, data, task);
-    int64_t rows = 0, before = gm_engine_arena_bytes(&l->engine);
-    for (int i = 0; i < model->count; i++) {
-        if (task && !gm_name_in_task(model->columns[i].name, task)) continue;
-        rows = gm_rows_in_last_batch(data, gm_find_column(data, model->columns[i].name));
-        batch.columns[i].type.axes[0].size = rows;
-    }
+static gm_status plan_last_batch(gm_learner *l, gm_outlines outlines, bool averaged, gm_error *err) {
     int ranks = ranks_sharing_batches(l->options.mesh);
-    if (rows >= ranks) return GM_OK;
+    gm_batch batch = gm_outline_short(outlines, ranks);
+    int64_t rows = batch.size, before = gm_engine_arena_bytes(&l->engine);
+    if (rows == 0) return GM_OK;
     const gm_plan *plan;
     GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
-    if (rows > 1 && plan->arena_bytes > before)
+    if (rows > 1 && plan->arena_bytes > before && outlines.data->short_rows != GM_ANY_ROWS)
         gm_tell(l->options.listener, GM_WARNING,
                 "an evaluation ends with a batch of %s, too small to divide among %d ranks, so each needs %s for "
                 "activations, not %s; another batch size avoids that",
@@ -164,11 +162,14 @@ static gm_status plan_last_batch(gm_learner *l, const gm_data_spec *data, const 
 static gm_status plan_evaluation(gm_learner *l, const gm_data_spec *data, bool averaged, gm_error *err) {
     const gm_tasks *tasks = &l->recipe.tasks;
     for (int i = 0; data && i < GM_MAX(tasks->count, 1); i++) {
-        gm_batch batch = outline_batch(l->options.spec, data, tasks->items[i].name);
-        const gm_plan *plan;
-        GM_TRY(gm_choose_recipe(l, tasks->items[i].name, err));
-        GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
-        GM_TRY(plan_last_batch(l, data, tasks->items[i].name, averaged, err));
+        gm_outlines outlines = {l->options.spec, data, tasks->items[i].name};
+        GM_TRY(gm_choose_recipe(l, outlines.task, err));
+        for (size_t shape = 0; shape < gm_outline_count(outlines); shape++) {
+            gm_batch batch = gm_outline_full(outlines, shape);
+            const gm_plan *plan;
+            GM_TRY(gm_engine_plan(&l->engine, gm_loss_job(l, &batch, averaged), &plan, err));
+        }
+        GM_TRY(plan_last_batch(l, outlines, averaged, err));
     }
     return gm_choose_recipe(l, NULL, err);
 }
@@ -184,9 +185,8 @@ static gm_status plan_largest_k(gm_learner *l, gm_error *err) {
     for (int i = 0; i < largest.count; i++)
         if (largest.items[i].k) largest.items[i].k = GM_MAX(largest.items[i].k, l->options.max_k);
     GM_TRY(gm_learner_set_tasks(l, &largest, err));
-    gm_batch batch = outline_batch(l->options.spec, l->options.spec, NULL);
-    const gm_plan *plan;
-    GM_TRY(gm_engine_plan(&l->engine, gm_batch_job(l, &batch), &plan, err));
+    gm_batch dearest;
+    GM_TRY(plan_training_batches(l, &dearest, err));
     GM_TRY(plan_evaluations(l, err));
     return gm_learner_set_tasks(l, &first, err);
 }

@@ -24,10 +24,11 @@ struct gm_learner {
 
     /* A step's numbers are those of its batches, those of an accumulated update, then the learning rate. */
     gm_readout eval_readout, train_readout;
-    size_t width;          /* The most numbers in either. */
-    float *pending;        /* Where those of each job that was started will arrive: GM_MOST_PENDING rows. */
-    int started, finished; /* Of those rows. */
-    double *sums;          /* One row. */
+    size_t width;           /* The most numbers in either. */
+    float *pending;         /* Where those of each job that was started will arrive: GM_MOST_PENDING rows. */
+    int started, finished;  /* Of those rows. */
+    bool last_step_pending; /* The data ended within a step that is not finished yet. */
+    double *sums;           /* One row. */
 
     /* When losses are counted ahead, the batches of one update, with copies of their columns. */
     gm_batch *kept_batches;

@@ -88,6 +88,7 @@ static gm_status finish(gm_learner *l, gm_error *err) {
 void gm_learner_time(gm_learner *learner, gm_timeline *timeline) { learner->engine.timeline = timeline; }
 
 bool gm_learner_can_run_ahead(const gm_learner *learner) {
+    if (learner->last_step_pending) return false;
     return learner->engine.variables.device->runs_ahead && learner->started < GM_MOST_PENDING && !learner->finished;
 }
 
@@ -160,13 +161,14 @@ gm_status gm_learner_start_step(gm_learner *learner, int64_t step, gm_stream *da
         rest = whole; /* Each batch gives the sums so far, and so replaces those of the last. */
         GM_TRY(start(learner, gm_batch_job(learner, &batch), &rest, !accumulates, err));
         examples += batch.size;
-        if (gm_is_end(next)) break;
+        if ((learner->last_step_pending = gm_is_end(next))) break;
     }
     return accumulates ? start(learner, gm_accumulated_update_job(learner), &rest, true, err) : GM_OK;
 }
 
 gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_error *err) {
     memset(learner->sums, 0, learner->width * sizeof *learner->sums);
+    learner->last_step_pending = false;
     GM_TRY(finish(learner, err));
     if (gm_readout_count(&learner->train_readout, learner->sums) == 0)
         return gm_fail(err, GM_E_DATA, "its examples have no target to predict");

@@ -95,7 +95,7 @@ static gm_status batch_open(gm_stage *stage, gm_error *err) {
     spec->counts_tokens = state->rule.counts_tokens;
     int64_t all = state->passes && spec->examples <= INT32_MAX ? state->passes * spec->examples : INT64_MAX;
     spec->batch_size = GM_MIN(self->size, all);
-    if (state->passes && all < INT64_MAX) spec->short_rows = all % spec->batch_size;
+    if (state->passes) spec->short_rows = all < INT64_MAX ? all % spec->batch_size : GM_ANY_ROWS;
     if (!state->measures) return GM_OK;
     if (state->rule.width) spec->short_rows = GM_ANY_ROWS;
     return gm_list_shapes(&state->rule, stage, state->rule.width ? GM_MIN(self->bucket_window, spec->examples) : all,
