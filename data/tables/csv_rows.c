@@ -1,6 +1,7 @@
 /* Finds a CSV file's header, and holds each record to it. */
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 #include "data/tables/row_formats.h"
 
@@ -104,14 +105,28 @@ static gm_status check_width(const struct gm_table_file *file, gm_error *err) {
     return gm_csv_blame(csv, stray < width ? stray : GM_MIN(width, named), GM_E_DATA, err);
 }
 
+static bool starts_as_total(const gm_csv *csv) {
+    static const char *const words[] = {"Total", "Total:", "Totals", "Grand total", "Sum", "Summe", "Average", "Mean"};
+    const gm_span *first = csv->cells.items;
+    while (!first->size) first++;
+    for (size_t i = 0; i < GM_COUNT(words); i++)
+        if (strcasecmp(first->bytes, words[i]) == 0) return true;
+    return false;
+}
+
+/* Keeps the first such place. False when memory runs out. */
+static bool note_line(gm_table_rows *rows, const char **place, int64_t line) {
+    if (!line || *place) return true;
+    *place = gm_pool_format(&rows->pool, "%s, line %" PRId64, gm_reader_facts(rows->file.reader)->name, line);
+    return *place;
+}
+
 static gm_status end_file(gm_table_rows *rows, gm_error *err) {
-    gm_csv *csv = &rows->file.csv;
-    rows->litter.empty += csv->empty_records;
-    csv->empty_records = 0;
-    if (!csv->guessed_line || rows->litter.guessed) return GM_OK;
-    rows->litter.guessed =
-        gm_pool_format(&rows->pool, "%s, line %" PRId64 ",", gm_reader_facts(csv->reader)->name, csv->guessed_line);
-    return rows->litter.guessed ? GM_OK : gm_out_of_memory(err);
+    struct gm_table_file *file = &rows->file;
+    rows->litter.empty += file->csv.empty_records;
+    bool noted = note_line(rows, &rows->litter.guessed, file->csv.guessed_line) &&
+                 note_line(rows, &rows->litter.total, file->totals == 1 ? file->total_line : 0);
+    return noted ? GM_OK : gm_out_of_memory(err);
 }
 
 gm_status gm_next_csv_row(gm_table_rows *rows, bool *ended, gm_error *err) {
@@ -124,6 +139,8 @@ gm_status gm_next_csv_row(gm_table_rows *rows, bool *ended, gm_error *err) {
         if (!repeats_header(file)) break;
     }
     GM_TRY(check_width(file, err));
+    file->total_line = starts_as_total(&file->csv) ? file->csv.line : 0;
+    file->totals += file->total_line > 0;
     for (size_t i = 0; i < GM_MIN(file->fields.count, file->csv.cells.count); i++) {
         int32_t column = file->columns.items[i];
         if (column >= 0) gm_set_cell(rows, &rows->columns.items[column], file->csv.cells.items[i]);

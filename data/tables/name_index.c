@@ -11,8 +11,8 @@ static void fold_marks(gm_text *folded, gm_span name) {
     if (folded->failed) return;
     for (size_t i = start; i < folded->size; i++) {
         unsigned char c = (unsigned char)folded->bytes[i];
-        c = isspace(c) || c == '-' ? '_' : c == ',' ? '.' : (unsigned char)tolower(c);
-        if (c != '_' || size == start || folded->bytes[size - 1] != '_') folded->bytes[size++] = (char)c;
+        if (isspace(c) && size > start && folded->bytes[size - 1] == '_') continue;
+        folded->bytes[size++] = (char)(isspace(c) || c == '-' ? '_' : c == ',' ? '.' : tolower(c));
     }
     folded->bytes[folded->size = size] = '\0';
 }

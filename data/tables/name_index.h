@@ -10,8 +10,7 @@ typedef struct {
     gm_text room;
 } gm_name_index;
 
-/* Appends the name in lower case, with its accents composed, one "_" for each run of blanks, "_" and "-", and "." for
- * ",". */
+/* Appends the name in lower case, with its accents composed, "_" for "-" and for blanks, and "." for ",". */
 void gm_fold_name(gm_text *folded, gm_span name);
 
 /* Names are numbered in the order in which they were added. False when memory runs out. */

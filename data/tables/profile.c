@@ -51,6 +51,11 @@ static bool is_phrase(gm_span text) {
     return spaces >= 2;
 }
 
+static bool is_quantity(gm_span text) {
+    size_t number = strspn(text.bytes, "-0123456789.,");
+    return number > 0 && number < text.size && text.size - number <= 6 && !strpbrk(text.bytes + number, "0123456789");
+}
+
 static bool count_value(gm_profile *p, gm_span text, gm_cell_kind kind, gm_observation how) {
     size_t known = p->values.tokens.count;
     if (!p->kinds[GM_CELL_WORD] && !how.is_category && known >= MOST_PLAIN_NUMBERS) return true;
@@ -58,6 +63,7 @@ static bool count_value(gm_profile *p, gm_span text, gm_cell_kind kind, gm_obser
     bool is_new = p->values.tokens.count > known;
     p->has_repeats = p->has_repeats || !is_new;
     p->distinct_words += is_new && kind == GM_CELL_WORD;
+    p->quantities += is_new && kind == GM_CELL_WORD && !how.is_category && is_quantity(text);
     p->phrases += is_new && is_phrase(text);
     return p->values.tokens.count < how.most_values || forget_rare_values(p);
 }
@@ -76,6 +82,25 @@ gm_status gm_observe_cell(gm_profile *p, gm_table_rows *rows, size_t column, gm_
     }
     if (!failed && !how.held_out && (kind == GM_CELL_NUMBER || kind == GM_CELL_DATE)) fits = fits && measure(p, number);
     return fits && count_value(p, text, kind, how) ? GM_OK : gm_out_of_memory(err);
+}
+
+bool gm_merge_spellings(gm_profile *p) {
+    if (!p->kinds[GM_CELL_WORD]) return true;
+    gm_name_index merged = {0};
+    bool fits = true;
+    for (size_t i = 0; fits && i < p->values.tokens.count; i++) {
+        gm_token token = p->values.tokens.items[i];
+        int32_t twin = token.text.size > 2 ? gm_find_name(&merged, token.text) : -1;
+        if (twin < 0) fits = gm_index_name(&merged, token.text);
+        if (fits && twin < 0) merged.exact.tokens.items[merged.exact.tokens.count - 1].uses = token.uses;
+        if (twin >= 0) merged.exact.tokens.items[twin].uses += token.uses;
+        p->distinct_words -= twin >= 0;
+    }
+    gm_token_set_free(&p->values);
+    p->values = merged.exact;
+    merged.exact = (gm_token_set){0};
+    gm_name_index_free(&merged);
+    return fits;
 }
 
 void gm_profile_free(gm_profile *profile) {

@@ -13,7 +13,7 @@ typedef struct {
 
     /* Distinct texts. When there are too many, the rarer half is forgotten. Plain numbers stop being added sooner. */
     gm_token_set values;
-    int64_t distinct_words, phrases;
+    int64_t distinct_words, phrases, quantities; /* The last are words such as "12 kg". */
     bool has_forgotten, has_repeats;
 
     /* Of the numbers and dates in the training rows. */
@@ -33,4 +33,6 @@ typedef struct {
 
 /* Takes in the column's cell of the last row. */
 gm_status gm_observe_cell(gm_profile *profile, gm_table_rows *rows, size_t column, gm_observation how, gm_error *err);
+/* After the last row: counts "Male" and "MALE" as one value, but not "Aa" and "AA". False when memory runs out. */
+bool gm_merge_spellings(gm_profile *profile);
 void gm_profile_free(gm_profile *profile);

@@ -194,8 +194,11 @@ void gm_tell_litter(const gm_table_rows *rows, const gm_listener *listener) {
     if (litter->unnamed && rows->takes_all)
         gm_tell(listener, GM_NOTE, "%s: column %zu has no name, so it is left out", gm_show_table(rows).text,
                 litter->unnamed);
+    if (litter->total)
+        gm_tell(listener, GM_WARNING, "%s: this counts as a row; if it sums up the others, delete it", litter->total);
     if (litter->guessed)
-        gm_tell(listener, GM_NOTE, "%s is not UTF-8, so it is read as Windows-1252; tabular.encoding names another",
+        gm_tell(listener, GM_NOTE,
+                "%s: this is not UTF-8, so it is read as Windows-1252; tabular.encoding names another",
                 litter->guessed);
 }
 

@@ -33,6 +33,7 @@ typedef struct {
     int64_t titles, headers, empty;
     const char *guessed; /* The first file with lines that were read as Windows-1252. */
     size_t unnamed;      /* The first column, from 1, that has values but no name. */
+    const char *total;   /* The place of the first file's last row that seems to sum up the others. */
 } gm_table_litter;
 
 /* Set the members before the gap, zero the rest, and want some columns. */
@@ -55,7 +56,8 @@ typedef struct {
         GM_ARRAY(const char *) fields; /* The names that it has, in its order. */
         GM_ARRAY(int32_t) columns;     /* Of each field, or -1. */
         gm_csv csv;
-        bool holds_row; /* The CSV has no header, so its first record is yet to be given. */
+        bool holds_row;             /* The CSV has no header, so its first record is yet to be given. */
+        int64_t totals, total_line; /* Rows that start with "Total", and the last row's line if it is one. */
         gm_tfrecords records;
         gm_tf_example example;
         gm_token_set names; /* A TFRecord's fields. */

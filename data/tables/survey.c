@@ -168,7 +168,7 @@ static void tell_label(const survey *s, const gm_listener *listener) {
     gm_text_free(&text);
 }
 
-/* They may be two classes, such as "a" and "A", but are more often one. */
+/* They may be two classes, such as "Aa" and "AA", or one, such as "No" and "no". */
 static void warn_of_twin_classes(const survey *s, const gm_listener *listener) {
     const json_t *classes = json_object_get(json_array_get(s->entries, LABEL), "categories");
     gm_name_index index = {0};
@@ -183,6 +183,15 @@ static void warn_of_twin_classes(const survey *s, const gm_listener *listener) {
     gm_name_index_free(&index);
 }
 
+static void warn_of_units(const survey *s, const gm_listener *listener) {
+    for (size_t i = 0; i < s->columns.count; i++) {
+        const gm_profile *p = &s->columns.items[i].profile;
+        if (p->quantities >= 10 && 10 * p->quantities >= 9 * p->distinct_words && p->kinds[GM_CELL_WORD] == p->present)
+            gm_tell(listener, GM_WARNING, "%s is read as a word; if the column holds numbers, take their units off",
+                    p->first[GM_CELL_WORD]);
+    }
+}
+
 static void tell_findings(const survey *s, const gm_listener *listener) {
     int64_t held = s->labelled - s->training;
     gm_tell_litter(s->rows, listener);
@@ -191,6 +200,7 @@ static void tell_findings(const survey *s, const gm_listener *listener) {
     gm_tell_unlabelled(s->rows, s->unlabelled, listener);
     tell_label(s, listener);
     warn_of_twin_classes(s, listener);
+    warn_of_units(s, listener);
     tell_columns(s, GM_AS_NUMBER, "numbers", listener);
     tell_columns(s, GM_AS_CATEGORY, "categories", listener);
     tell_columns(s, GM_AS_NOTHING, "left out", listener);

@@ -93,6 +93,7 @@ static gm_status judge_label(gm_surveyed_column *column, gm_error *err) {
 
 gm_status gm_judge_column(gm_surveyed_column *column, int64_t rows, int64_t all_rows, gm_error *err) {
     const gm_profile *p = &column->profile;
+    if (!gm_merge_spellings(&column->profile)) return gm_out_of_memory(err);
     if (column->is_label) return judge_label(column, err);
     bool measured = column->use == GM_AS_NUMBER || (column->use == GM_AS_FOUND && looks_measured(p));
     column->reason = column->use == GM_AS_NOTHING ? "as told"
