@@ -5,7 +5,7 @@ extern const gm_component gm_idx, gm_cifar10, gm_image_folder, gm_arrays_source,
 extern const gm_component gm_synthetic_ranking;
 extern const gm_component gm_subset, gm_resize, gm_random_crop, gm_random_flip, gm_normalize_stage;
 extern const gm_component gm_coco, gm_scenes, gm_cell_targets, gm_by_task, gm_task_data;
-extern const gm_component gm_parallel_text;
+extern const gm_component gm_parallel_text, gm_tabular;
 extern const gm_component gm_shuffle, gm_batch_stage, gm_prefetch;
 extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words;
 
@@ -16,6 +16,7 @@ const gm_component *const gm_data_components[] = {
     &gm_image_folder,
     &gm_coco,
     &gm_arrays_source,
+    &gm_tabular,
     &gm_text_source,
     &gm_corpus,
     &gm_parallel_text,

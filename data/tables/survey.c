@@ -77,7 +77,7 @@ static gm_status check_choices(survey *s, gm_error *err) {
 static gm_status observe_row(survey *s, gm_error *err) {
     bool held_out = gm_is_held_out(s->labelled++, s->choices->hold_out_every);
     s->training += !held_out;
-    for (size_t i = 0; i < (held_out ? 1 : s->columns.count); i++) {
+    for (size_t i = 0; i < s->columns.count && (i == LABEL || !held_out); i++) {
         gm_surveyed_column *column = &s->columns.items[i];
         gm_observation how = {.most_values = (size_t)GM_MAX(4 * s->choices->max_categories, 4096),
                               .is_label = column->is_label,

@@ -5,7 +5,10 @@
 #include "models/ranking/embedding.h"
 #include "models/ranking/interaction.h"
 
+extern const gm_component gm_table_model;
+
 const gm_component *const gm_ranking_components[] = {&gm_dlrm,
+                                                     &gm_table_model,
                                                      &gm_embedding_tables,
                                                      &gm_dot_interaction,
                                                      &gm_cross_interaction,
