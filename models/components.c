@@ -5,6 +5,7 @@
 #include "models/layers/position_bias.h"
 #include "models/layers/router.h"
 #include "models/losses/loss.h"
+#include "models/metrics/ngrams.h"
 #include "models/models.h"
 
 const gm_component *const gm_model_components[] = {&gm_classifier,
@@ -35,7 +36,11 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_layer_norm,
                                                    &gm_rms_norm,
                                                    &gm_cross_entropy_loss,
+                                                   &gm_greedy,
                                                    &gm_sample,
+                                                   &gm_beam_search,
+&gm_bleu,
+&gm_chrf,
                                                    &gm_filled,
                                                    &gm_random_uniform_law,
                                                    &gm_random_normal_law,

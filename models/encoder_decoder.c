@@ -3,13 +3,14 @@
 
 #include "core/ops/shift_ids/op.h"
 #include "core/ops/unpadded/op.h"
+#include "models/decoding/generation.h"
 #include "models/layers/token_ends.h"
 #include "models/losses/loss.h"
 #include "models/models.h"
 
 typedef struct {
     gm_token_ends ends;
-    gm_object *encoder, *decoder, *loss;
+    gm_object *encoder, *decoder, *loss, *decoding;
     bool share_embeddings;
     int64_t start_token;
 } encoder_decoder;
@@ -25,6 +26,8 @@ static const gm_field encoder_decoder_fields[] = {
     {GM_INT(encoder_decoder, start_token), .def.i = -1, .range = "[-1, 2147483647]",
      .doc = "The id that the decoder reads first; -1: the vocabulary's start, or if it has none, a vector of zeros."},
     {GM_SLOT(encoder_decoder, loss, gm_kind_loss), .def.s = "cross_entropy", .doc = "Scores the logits."},
+    {GM_SLOT(encoder_decoder, decoding, gm_kind_decoder), .def.s = "beam_search", .may_change = true,
+     .doc = "How `infer` and train.scorers pick the target's tokens."},
     {0},
 };
 
@@ -107,10 +110,32 @@ static gm_objective encoder_decoder_objective(const void *self, gm_graph *g, con
     return gm_apply_loss(g, "loss", m->loss, logits, target);
 }
 
+static gm_val next_logits(const gm_predictor *predictor, gm_graph *g, gm_val tokens, gm_val source) {
+    gm_pass *pass = gm_pass_of(g);
+    gm_val position = pass->position;
+    pass->position = GM_ABSENT; /* The encoder reads all of its tokens at once. */
+    gm_memory memory = trace_encoder(predictor->self, g, predictor->spec, source);
+    pass->position = position;
+    pass->mask = GM_ABSENT;
+    return trace_decoder(predictor->self, g, predictor->spec, memory, tokens);
+}
+
+static gm_status encoder_decoder_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
+    const encoder_decoder *m = predictor->self;
+    const gm_data_spec *spec = predictor->spec;
+    gm_token_model model = {.logits = next_logits,
+                            .decoder = m->decoding,
+                            .positions = gm_learned_positions(&m->ends, column_of(spec, "target")),
+                            .has_source = true,
+                            .start = start_token(m, spec),
+                            .source_positions = gm_learned_positions(&m->ends, column_of(spec, "input"))};
+    return gm_predict_tokens(predictor, model, questions, err);
+}
+
 const gm_component gm_encoder_decoder = {
     .name = "encoder_decoder",
     .doc = "Predicts each token of a target from those before it and from a source, as in translation.",
     .kind = &gm_kind_model,
     .size = sizeof(encoder_decoder),
     .fields = encoder_decoder_fields,
-    .methods = &(const gm_model_methods){.objective = encoder_decoder_objective}};
+    .methods = &(const gm_model_methods){.objective = encoder_decoder_objective, .predict = encoder_decoder_predict}};

@@ -1,9 +1,8 @@
 #include "core/ops/unpadded/op.h"
-#include "models/decoding/decoder.h"
+#include "models/decoding/generation.h"
 #include "models/layers/token_ends.h"
 #include "models/losses/loss.h"
 #include "models/models.h"
-#include "models/predict.h"
 
 typedef struct {
     gm_token_ends ends;
@@ -36,14 +35,16 @@ static gm_objective language_model_objective(const void *self, gm_graph *g, cons
     return gm_apply_loss(g, "loss", m->loss, trace_logits(m, g, spec, columns[roles.input]), columns[roles.target]);
 }
 
-static void trace_continuation(const void *context, gm_graph *g, const gm_val *inputs) {
-    const gm_predictor *predictor = context;
-    gm_output(g, "logits", trace_logits(predictor->self, g, predictor->spec, gm_begin_decoding(predictor, g, inputs)));
+static gm_val next_logits(const gm_predictor *predictor, gm_graph *g, gm_val tokens, gm_val source) {
+    (void)source;
+    return trace_logits(predictor->self, g, predictor->spec, tokens);
 }
 
 static gm_status language_model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
-    const gm_object *decoder = ((const language_model *)predictor->self)->decoder;
-    return gm_predict_tokens(predictor, trace_continuation, decoder, questions, err);
+    const language_model *m = predictor->self;
+    gm_token_model model = {next_logits, m->decoder,
+                            .positions = gm_learned_positions(&m->ends, gm_token_column(predictor->spec))};
+    return gm_predict_tokens(predictor, model, questions, err);
 }
 
 const gm_component gm_language_model = {

@@ -62,6 +62,7 @@ static int answer(gimlet_model *model, gm_status status, const gm_array *example
     gm_inference *run = &model->inference;
     if (status == GM_OK) status = gm_inference_take(run, example, err);
     if (status == GM_OK) status = gm_inference_predict(run, err);
+    if (status == GM_OK) status = gm_inference_check(run, 0, err);
     if (status == GM_OK) status = gm_context_keep(model->context, gm_answer_json(run, 0), err);
     return gm_context_leave(model->context, status, err->text);
 }
@@ -73,8 +74,7 @@ int gimlet_infer_text(gimlet_model *model, const char *text) {
     gm_error err;
     gm_status status = gm_need_argument(text, "text", &err);
     if (status == GM_OK) status = gm_inference_prepare(run, &err);
-    if (status == GM_OK)
-        status = gm_infer_input_take_text(&run->input, (gm_span){text, strlen(text)}, &example, &err);
+    if (status == GM_OK) status = gm_infer_input_take_text(&run->input, (gm_span){text, strlen(text)}, &example, &err);
     return answer(model, status, &example, &err);
 }
 

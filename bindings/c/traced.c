@@ -4,6 +4,7 @@
 #include "core/graph/record.h"
 #include "core/ops/elementwise/op.h"
 #include "models/decoding/decoder.h"
+#include "models/decoding/generation.h"
 #include "models/models.h"
 #include "models/predict.h"
 
@@ -61,27 +62,31 @@ static gm_objective model_objective(const void *self, gm_graph *g, const gm_data
     return objective;
 }
 
-static void trace_prediction(const void *context, gm_graph *g, const gm_val *inputs) {
-    const gm_predictor *predictor = context;
+static gm_val trace_logits(const gm_predictor *predictor, gm_graph *g, gm_val x, gm_val source) {
+    (void)source;
     const gm_data_spec *spec = predictor->spec;
-    gm_val x = slot_of(predictor->self, "decoder") ? gm_begin_decoding(predictor, g, inputs) : gm_given_column(predictor, inputs, "input");
     gm_val logits = call_apply(predictor->self, g, spec, NULL, x);
     gm_type have = gm_type_of(g, logits), in = gm_type_of(g, x);
-    int64_t classes = spec->columns[gm_find_column(spec, "target")].classes;
-    int64_t rows = slot_of(predictor->self, "decoder") ? gm_elements(&in) : in.axes[0].size;
-    if (have.dtype != GM_F32 || gm_columns(&have) != classes || gm_rows(&have) != rows)
+    gm_axis classes = {"classes", spec->columns[gm_find_column(spec, "target")].classes};
+    gm_axis rows = {"batch", slot_of(predictor->self, "decoder") ? gm_elements(&in) : in.axes[0].size};
+    if (have.dtype != GM_F32 || gm_columns(&have) != classes.size || gm_rows(&have) != rows.size)
         gm_graph_fail(g, GM_E_SHAPE, "it gives %s, but prediction needs logits for %ld classes",
-                      gm_show_type(&have).text, (long)classes);
-    gm_output(g, "logits", gm_reshape(g, logits, GM_TYPE(GM_F32, {"batch", in.axes[0].size}, {"length", rows / GM_MAX(in.axes[0].size, 1)}, {"classes", classes})));
+                      gm_show_type(&have).text, (long)classes.size);
     gm_blame_in_graph(g, gm_plugin_object(predictor->self));
+    return gm_reshape(g, logits, GM_TYPE(GM_F32, rows, classes));
+}
+
+static void trace_classes(const void *context, gm_graph *g, const gm_val *inputs) {
+    gm_output(g, "logits", trace_logits(context, g, gm_given_column(context, inputs, "input"), GM_ABSENT));
 }
 
 static gm_status model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const gm_object *decoder = slot_of(predictor->self, "decoder");
-    if (decoder) return gm_predict_tokens(predictor, trace_prediction, decoder, questions, err);
+    if (decoder)
+        return gm_predict_tokens(predictor, (gm_token_model){trace_logits, .decoder = decoder}, questions, err);
     const gm_type *target = &predictor->spec->columns[gm_find_column(predictor->spec, "target")].type;
     if (target->dtype == GM_I32 && target->rank == 0)
-        return gm_predict_rows(predictor, trace_prediction, gm_read_class, questions, err);
+        return gm_predict_rows(predictor, trace_classes, gm_read_class, questions, err);
     gm_error_set(err, "only classes and, with a decoder, tokens can be predicted, but the target is %s",
                  gm_show_type(target).text);
     return gm_blame(gm_plugin_object(predictor->self), NULL, GM_E_CONFIG, err);

@@ -16,6 +16,7 @@ static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_t
         if (!run->window.examples.count) break;
         GM_TRY(gm_inference_predict(run, err));
         for (size_t i = 0; gm_leads(gm_job_world()) && i < run->window.examples.count; i++) {
+            GM_TRY(gm_inference_check(run, i, err));
             gm_text_clear(output);
             (args->json ? gm_add_json_answer : gm_add_plain_answer)(output, run, i);
             if (output->failed) return gm_out_of_memory(err);
@@ -26,32 +27,47 @@ static gm_status answer_inputs(const gm_arguments *args, gm_inference *run, gm_t
 }
 
 typedef struct {
-    gm_infer_input *input;
-    const char *path;
+    gm_inference *run;
+    const char *input, *targets; /* NULL: standard input, and none. */
 } opening;
 
 /* It reads the first bytes, which may be long in coming. */
-static gm_status open_input(void *context, gm_error *err) {
+static gm_status open_inputs(void *context, gm_error *err) {
     const opening *o = context;
-    return gm_infer_input_open(o->input, o->path, err);
+    if (o->targets) GM_TRY(gm_infer_input_open(&o->run->targets, o->targets, err));
+    return gm_infer_input_open(&o->run->input, o->input, err);
+}
+
+static gm_status check_exists(const char *path, gm_error *err) {
+    if (!gm_leads(gm_job_world()) || !path || access(path, F_OK) == 0 || errno != ENOENT) return GM_OK;
+    return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path, gm_is_url(path) ? GM_URL_ADVICE : strerror(ENOENT));
+}
+
+static gm_status read_flags(const gm_arguments *args, opening *o, gm_error *err) {
+    o->input = gm_flag_value(args, "input");
+    if (o->input && strcmp(o->input, "-") == 0) o->input = NULL;
+    o->targets = gm_flag_value(args, "targets");
+    o->run->scores_targets = o->targets;
+    o->run->shows_scores = gm_flag_value(args, "scores");
+    o->run->shows_token_scores = gm_flag_value(args, "token-scores");
+    if (o->run->shows_token_scores && !o->targets) return gm_fail(err, GM_E_CONFIG, "--token-scores needs --targets");
+    GM_TRY(check_exists(o->input, err));
+    GM_TRY(check_exists(o->targets, err));
+    return gm_flag_int(args, "batch-size", 1, &o->run->batch_size, err);
 }
 
 static gm_status start(const gm_arguments *args, const gm_listener *listener, gm_inference *run, gm_error *err) {
-    const char *path = gm_flag_value(args, "input");
-    if (path && strcmp(path, "-") == 0) path = NULL;
+    opening o = {.run = run};
     gm_world *world = gm_job_world();
-    if (gm_leads(world) && path && access(path, F_OK) != 0 && errno == ENOENT)
-        return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path,
-                       gm_is_url(path) ? GM_URL_ADVICE : strerror(ENOENT));
-    GM_TRY(gm_flag_int(args, "batch-size", 1, &run->batch_size, err));
+    GM_TRY(read_flags(args, &o, err));
     GM_TRY(gm_trained_open_on(world, args->operands.items[0], args->overrides, listener, &run->trained, err));
     GM_TRY(gm_inference_prepare(run, err));
-    if (!path && isatty(STDIN_FILENO))
+    if (!o.input && isatty(STDIN_FILENO))
         gm_tell(listener, GM_NOTE, "type one %s on each line, and Ctrl-D to end",
-                run->input.codec                     ? "prompt"
+                run->input.codec                     ? run->input.column->ragged ? "sentence" : "prompt"
                 : gm_takes_images(run->input.column) ? "image's path"
                                                      : "example's numbers");
-    return gm_work_patiently(world, gm_leads(world) ? open_input : NULL, &(opening){&run->input, path}, err);
+    return gm_work_patiently(world, gm_leads(world) ? open_inputs : NULL, &o, err);
 }
 
 static int run_infer(gm_arguments *args) {
@@ -69,6 +85,10 @@ static int run_infer(gm_arguments *args) {
 static const gm_flag infer_flags[] = {
     {"input", .value = "FILE", .doc = "Read the inputs from this file or folder of images, instead of standard input."},
     {"batch-size", .value = "N", .doc = "Work on this many of a file's inputs at once; 32 by default."},
+    {"scores", .doc = "Put the log-probability of each generated sequence before it."},
+    {"targets", .value = "FILE",
+     .doc = "Generate nothing, but give the cross-entropy of this file's line for each input."},
+    {"token-scores", .doc = "With --targets, also give the cross-entropy of each token."},
     {0},
 };
 
@@ -77,6 +97,7 @@ const gm_command gm_command_infer = {
     .usage = "RUN|CHECKPOINT [NAME=VALUE...] [--input FILE]",
     .doc = "Run a trained model on new inputs, with one line of output for each.",
     .details =
+        "A translation model reads one sentence on each line, and prints its translation.\n"
         "A language model reads one prompt on each line, and prints it with its continuation. Newlines and\n"
         "backslashes are escaped. A classifier reads one example's numbers on each line, or an IDX file, and\n"
         "prints the class. A classifier of images also reads a PNG or JPEG file, a folder of them, or one's path\n"

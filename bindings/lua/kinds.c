@@ -7,7 +7,7 @@
 #include "core/graph/record.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/optim/schedule.h"
-#include "models/decoding/decoder.h"
+#include "models/decoding/generation.h"
 #include "models/layers/layer.h"
 #include "models/losses/loss.h"
 #include "models/predict.h"
@@ -79,23 +79,25 @@ static gm_objective model_objective(const void *self, gm_graph *g, const gm_data
     return objective;
 }
 
-static void trace_logits(const void *context, gm_graph *g, const gm_val *inputs) {
-    const gm_predictor *predictor = context;
+static gm_val trace_logits(const gm_predictor *predictor, gm_graph *g, gm_val input, gm_val source) {
+    (void)source;
     const gm_data_spec *spec = predictor->spec;
-    bool decodes = continues_tokens(spec);
-    gm_val input = decodes ? gm_begin_decoding(predictor, g, inputs) : gm_given_column(predictor, inputs, "input");
     size_t known = g->variables->all.count;
     gm_val logits = trace((gm_lua_call){"predict", object_of(predictor->self), g, spec, {input.id}, .count = 1}).at[0];
     refuse_late_parameters(g, known);
     gm_type from = gm_type_of(g, input), have = gm_type_of(g, logits);
     gm_axis classes = {"classes", spec->columns[gm_find_column(spec, "target")].classes};
-    gm_type want =
-        decodes ? GM_TYPE(GM_F32, from.axes[0], from.axes[1], classes) : GM_TYPE(GM_F32, from.axes[0], classes);
+    gm_type want = continues_tokens(spec) ? GM_TYPE(GM_F32, from.axes[0], from.axes[1], classes)
+                                          : GM_TYPE(GM_F32, from.axes[0], classes);
     if (!gm_type_equal(&have, &want))
         gm_graph_fail(g, GM_E_SHAPE, "predict gives %s, but should give the logits, %s", gm_show_type(&have).text,
                       gm_show_type(&want).text);
-    gm_output(g, "logits", logits);
     gm_blame_in_graph(g, object_of(predictor->self));
+    return logits;
+}
+
+static void trace_classes(const void *context, gm_graph *g, const gm_val *inputs) {
+    gm_output(g, "logits", trace_logits(context, g, gm_given_column(context, inputs, "input"), GM_ABSENT));
 }
 
 static const gm_object *find_decoder(const gm_object *model) {
@@ -110,8 +112,10 @@ static gm_status model_predict(gm_predictor *predictor, gm_questions questions, 
     int target = gm_find_column(predictor->spec, "target");
     if (target < 0 || predictor->spec->columns[target].classes < 1)
         return gm_blame(model, NULL, gm_fail(err, GM_E_CONFIG, "it can predict only a target that has classes"), err);
-    if (!continues_tokens(predictor->spec)) return gm_predict_rows(predictor, trace_logits, gm_read_class, questions, err);
-    if (decoder) return gm_predict_tokens(predictor, trace_logits, decoder, questions, err);
+    if (!continues_tokens(predictor->spec))
+        return gm_predict_rows(predictor, trace_classes, gm_read_class, questions, err);
+    if (decoder)
+        return gm_predict_tokens(predictor, (gm_token_model){trace_logits, .decoder = decoder}, questions, err);
     gm_error_set(err,
                  "to continue a prompt, it needs the parameter { \"decoder\", \"decoder\", default = sample {}, ... }");
     return gm_blame(model, NULL, GM_E_CONFIG, err);

@@ -2,14 +2,8 @@
 
 #include <string.h>
 
+#include "bindings/run/answer_forms.h"
 #include "core/base/json.h"
-
-typedef struct {
-    const gm_inference *inference;
-    const gm_example *example;
-    const gm_origin *origin;
-    const gm_prediction *prediction;
-} answer;
 
 /* Releases the object. */
 static void add_json(gm_text *output, json_t *object) {
@@ -23,21 +17,21 @@ static json_t *reals_json(const float *values, int64_t count) {
     return array;
 }
 
-static json_t *file_json(answer a) { return a.origin->file ? gm_json_string(a.origin->file) : NULL; }
+static json_t *file_json(gm_answer a) { return a.origin->file ? gm_json_string(a.origin->file) : NULL; }
 
-static json_t *class_name_json(answer a, int32_t label) {
+static json_t *class_name_json(gm_answer a, int32_t label) {
     const gm_vocabulary *names = a.inference->target->vocabulary;
     gm_span name = names ? gm_token_of(names, label) : (gm_span){0};
     return names ? gm_json_bytes(name.bytes, name.size) : NULL;
 }
 
-static json_t *class_json(answer a) {
+static json_t *class_json(gm_answer a) {
     const gm_prediction *p = a.prediction;
     return json_pack("{so* si so* so}", "file", file_json(a), "class", p->label, "name", class_name_json(a, p->label),
                      "probabilities", reals_json(p->values, p->count));
 }
 
-static void end_line(gm_text *output, answer a) {
+static void end_line(gm_text *output, gm_answer a) {
     if (a.inference->input.is_folder) {
         gm_text_add(output, "\t");
         gm_add_escaped(output, (gm_span){a.origin->file, strlen(a.origin->file)});
@@ -45,7 +39,7 @@ static void end_line(gm_text *output, answer a) {
     gm_text_add(output, "\n");
 }
 
-static void add_class(gm_text *output, answer a) {
+static void add_class(gm_text *output, gm_answer a) {
     const gm_vocabulary *names = a.inference->target->vocabulary;
     if (names)
         gm_add_escaped(output, gm_token_of(names, a.prediction->label));
@@ -54,18 +48,19 @@ static void add_class(gm_text *output, answer a) {
     end_line(output, a);
 }
 
-static json_t *values_json(answer a) {
+static json_t *values_json(gm_answer a) {
     const gm_prediction *p = a.prediction;
     json_t *value = a.inference->target->type.rank ? reals_json(p->values, p->count) : gm_json_real(p->values[0]);
     return json_pack("{so* so}", "file", file_json(a), "value", value);
 }
 
-static void add_values(gm_text *output, answer a) {
-    for (int64_t i = 0; i < a.prediction->count; i++) gm_text_add(output, "%s%.7g", i ? " " : "", a.prediction->values[i]);
+static void add_values(gm_text *output, gm_answer a) {
+    for (int64_t i = 0; i < a.prediction->count; i++)
+        gm_text_add(output, "%s%.7g", i ? " " : "", a.prediction->values[i]);
     end_line(output, a);
 }
 
-static json_t *detection_json(answer a, const gm_detection *found, int64_t mask_size) {
+static json_t *detection_json(gm_answer a, const gm_detection *found, int64_t mask_size) {
     json_t *mask = mask_size ? json_array() : NULL;
     for (int64_t row = 0; row < mask_size; row++)
         gm_json_append(&mask, reals_json(found->mask + row * mask_size, mask_size));
@@ -74,75 +69,29 @@ static json_t *detection_json(answer a, const gm_detection *found, int64_t mask_
                      gm_json_real(found->score), "box", reals_json(box, 4), "mask", mask);
 }
 
-static json_t *objects_json(answer a, int64_t mask_size) {
+static json_t *objects_json(gm_answer a, int64_t mask_size) {
     const gm_detections *found = a.prediction->detections;
     json_t *objects = json_array();
     for (int64_t i = 0; i < found->count; i++) gm_json_append(&objects, detection_json(a, &found->items[i], mask_size));
     return json_pack("{so* so}", "file", file_json(a), "objects", objects);
 }
 
-static json_t *detections_json(answer a) { return objects_json(a, a.prediction->detections->mask_size); }
+static json_t *detections_json(gm_answer a) { return objects_json(a, a.prediction->detections->mask_size); }
 
-static void add_detections(gm_text *output, answer a) { add_json(output, objects_json(a, 0)); }
-
-static json_t *ids_json(const int32_t *ids, int64_t count) {
-    json_t *array = json_array();
-    for (int64_t i = 0; i < count; i++) gm_json_append(&array, json_integer(ids[i]));
-    return array;
-}
-
-static const gm_array *prompt_of(answer a) { return &a.example->columns[gm_find_column(&a.inference->spec, "input")]; }
-
-/* The prompt as it was given, then its continuation. */
-static gm_text continued(answer a) {
-    gm_text text = {0};
-    gm_text_append(&text, a.origin->line.bytes, a.origin->line.size);
-    gm_decode(a.inference->input.codec, a.prediction->sequences->ids, a.prediction->sequences->count, &text);
-    return text;
-}
-
-static json_t *sequences_json(answer a) {
-    const gm_sequence *best = a.prediction->sequences;
-    if (!a.inference->input.codec)
-        return json_pack("{so so}", "prompt", ids_json(prompt_of(a)->data, gm_elements(&prompt_of(a)->type)),
-                         "continuation", ids_json(best->ids, best->count));
-    gm_text text = continued(a);
-    size_t start = a.origin->line.size;
-    json_t *json = text.failed ? NULL
-                               : json_pack("{so so}", "prompt", gm_json_bytes(gm_text_get(&text), start), "continuation",
-                                           gm_json_bytes(gm_text_get(&text) + start, text.size - start));
-    gm_text_free(&text);
-    return json;
-}
-
-static void add_sequences(gm_text *output, answer a) {
-    const gm_sequence *best = a.prediction->sequences;
-    if (a.inference->input.codec) {
-        gm_text text = continued(a);
-        gm_add_escaped(output, (gm_span){gm_text_get(&text), text.size});
-        output->failed |= text.failed;
-        gm_text_free(&text);
-    } else {
-        const int32_t *prompt = prompt_of(a)->data;
-        for (int64_t i = 0; i < gm_elements(&prompt_of(a)->type); i++)
-            gm_text_add(output, "%s%d", i ? " " : "", prompt[i]);
-        for (int64_t i = 0; i < best->count; i++) gm_text_add(output, " %d", best->ids[i]);
-    }
-    gm_text_add(output, "\n");
-}
+static void add_detections(gm_text *output, gm_answer a) { add_json(output, objects_json(a, 0)); }
 
 static const struct {
-    json_t *(*json)(answer a);
-    void (*add_plain)(gm_text *output, answer a);
+    json_t *(*json)(gm_answer a);
+    void (*add_plain)(gm_text *output, gm_answer a);
 } forms[] = {[GM_ANSWER_CLASS] = {class_json, add_class},
              [GM_ANSWER_VALUES] = {values_json, add_values},
-             [GM_ANSWER_SEQUENCES] = {sequences_json, add_sequences},
+             [GM_ANSWER_SEQUENCES] = {gm_sequences_json, gm_add_sequences},
              [GM_ANSWER_DETECTIONS] = {detections_json, add_detections}};
 
-static answer answer_at(const gm_inference *inference, size_t index) {
+static gm_answer answer_at(const gm_inference *inference, size_t index) {
     const gm_window *window = &inference->window;
-    return (answer){inference, &window->examples.items[index], &window->origins.items[index],
-                    &inference->predictions[index]};
+    return (gm_answer){inference, &window->examples.items[index], &window->origins.items[index],
+                       &inference->predictions[index]};
 }
 
 json_t *gm_answer_json(const gm_inference *inference, size_t index) {

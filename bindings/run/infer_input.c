@@ -8,16 +8,24 @@
 #include "bindings/run/infer_image.h"
 #include "core/base/files.h"
 #include "data/files/array_file.h"
+#include "data/tokenizers/sentence.h"
 
 static const char *name_of(const gm_infer_input *input) { return gm_reader_facts(input->lines->reader)->name; }
 
-static gm_error place_of(const gm_infer_input *input) {
+gm_error gm_infer_input_place(const gm_infer_input *input, int64_t line) {
     gm_error place;
     if (input->lines)
-        gm_error_set(&place, "%s, line %" PRId64, name_of(input), input->lines->number);
+        gm_error_set(&place, "%s, line %" PRId64, name_of(input), line);
     else
-        gm_error_set(&place, "input %" PRId64, input->count + 1);
+        gm_error_set(&place, "input %" PRId64, line);
     return place;
+}
+
+int64_t gm_infer_input_line(const gm_infer_input *input) { return input->lines ? input->lines->number : input->count; }
+
+/* Of the input that is being read. */
+static gm_error place_of(const gm_infer_input *input) {
+    return gm_infer_input_place(input, gm_infer_input_line(input) + !input->lines);
 }
 
 static gm_status make_room(gm_infer_input *input, gm_error *err) {
@@ -107,19 +115,41 @@ static gm_status next_from_idx(gm_infer_input *input, gm_array *example, gm_erro
     return GM_OK;
 }
 
-static gm_array ids_so_far(const gm_infer_input *input) {
-    return (gm_array){GM_TYPE(GM_I32, {"length", (int64_t)input->encoded.ids.count}), input->encoded.ids.items};
+static gm_array ids_so_far(gm_infer_input *input) {
+    void *ids = input->encoded.ids.items ? (void *)input->encoded.ids.items : input; /* No data would mean the end. */
+    return (gm_array){GM_TYPE(GM_I32, {"length", (int64_t)input->encoded.ids.count}), ids};
+}
+
+/* Sentences come by the thousand, and rare words are in many, so only the first is told of. */
+static void tell_of_unknowns(gm_infer_input *input) {
+    gm_unknowns unknowns = input->encoded.unknowns;
+    if (unknowns.count == 0 || input->told_of_unknowns) return;
+    input->told_of_unknowns = input->column->ragged;
+    gm_tell(input->listener, GM_WARNING, "%s: the vocabulary lacks %s%s, which the model reads as unknown%s",
+            place_of(input).text, unknowns.first.text,
+            unknowns.count > 1 ? gm_format(" and %" PRId64 " more", unknowns.count - 1).text : "",
+            input->told_of_unknowns ? "; later lines get no such warning" : "");
+}
+
+static gm_span trim(gm_span text, const char *fillers) {
+    while (text.size > 0 && *text.bytes && strchr(fillers, *text.bytes)) gm_span_take(&text, 1);
+    while (text.size > 0 && text.bytes[text.size - 1] && strchr(fillers, text.bytes[text.size - 1])) text.size--;
+    return text;
+}
+
+/* A blank sentence has no tokens at all, not even its markers, and so gets an empty answer. */
+static gm_status encode_line(gm_infer_input *input, gm_span line, gm_error *err) {
+    if (!input->column->ragged || input->part == GM_SECOND_OF_PAIR)
+        return gm_encode(input->codec, line, &input->encoded, err);
+    if (input->part == GM_NO_PAIR && trim(line, " \t").size == 0) return GM_OK;
+    return gm_encode_sentence(input->codec, &input->column->preparation, line, &input->encoded, err);
 }
 
 static gm_status parse_prompt(gm_infer_input *input, gm_span line, gm_array *example, gm_error *err) {
     input->encoded.unknowns.count = 0;
-    GM_TRY(gm_encode(input->codec, line, &input->encoded, err));
-    gm_unknowns unknowns = input->encoded.unknowns;
-    if (unknowns.count > 0)
-        gm_tell(input->listener, GM_WARNING, "%s: the vocabulary lacks %s%s, which the model reads as unknown",
-                place_of(input).text, unknowns.first.text,
-                unknowns.count > 1 ? gm_format(" and %" PRId64 " more", unknowns.count - 1).text : "");
-    if (input->encoded.ids.count == 0) {
+    GM_TRY(encode_line(input, line, err));
+    tell_of_unknowns(input);
+    if (input->encoded.ids.count == 0 && !input->column->ragged && input->part != GM_SECOND_OF_PAIR) {
         int32_t line_end = (int32_t)input->codec->line_end;
         if (line_end < 0) return gm_fail(err, GM_E_DATA, "the prompt is empty, and there is no end-of-line token");
         if (!GM_PUSH(&input->encoded.pool, &input->encoded.ids, line_end)) return gm_out_of_memory(err);
@@ -184,12 +214,6 @@ static gm_status parse_numbers(gm_infer_input *input, gm_span line, gm_array *ex
     if (status == GM_E_DATA && !has_numbers && is_first) return skip_header(input, err);
     GM_TRY(status);
     return take_numbers(input, example, err);
-}
-
-static gm_span trim(gm_span text, const char *fillers) {
-    while (text.size > 0 && *text.bytes && strchr(fillers, *text.bytes)) gm_span_take(&text, 1);
-    while (text.size > 0 && text.bytes[text.size - 1] && strchr(fillers, text.bytes[text.size - 1])) text.size--;
-    return text;
 }
 
 /* File managers and spreadsheets put quotes around a path. */

@@ -7,11 +7,13 @@
 #include "data/files/numbers.h"
 #include "data/tokenizers/tokenizer.h"
 
-/* Set the first three members and zero the rest. */
+/* Set the first four members and zero the rest. */
 typedef struct {
     const gm_column *column;
     const gm_codec *codec; /* NULL unless the model reads text. */
     const gm_listener *listener;
+    /* Of a pair that is scored. The model then reads even a blank source, and the target gets no markers. */
+    enum { GM_NO_PAIR, GM_FIRST_OF_PAIR, GM_SECOND_OF_PAIR } part;
 
     int64_t count;    /* Of the inputs read so far. */
     gm_text line;     /* The last one as it was typed, without its newline. */
@@ -20,7 +22,7 @@ typedef struct {
 
     gm_pool pool;
     gm_lines *lines;
-    bool is_idx, is_image, past_header;
+    bool is_idx, is_image, past_header, told_of_unknowns;
     gm_image_list images; /* Of the folder. */
     gm_text path;         /* That the last line named. */
     gm_idx_file idx;
@@ -38,4 +40,8 @@ gm_status gm_infer_input_next(gm_infer_input *input, gm_array *example, gm_error
 gm_status gm_infer_input_take_text(gm_infer_input *input, gm_span text, gm_array *example, gm_error *err);
 gm_status gm_infer_input_take_numbers(gm_infer_input *input, const double *numbers, size_t count, gm_array *example,
                                       gm_error *err);
+/* "'x.txt', line 3", for the input with that line number. */
+gm_error gm_infer_input_place(const gm_infer_input *input, int64_t line);
+/* Of the last input, from 1. Inputs that are no lines are counted instead. */
+int64_t gm_infer_input_line(const gm_infer_input *input);
 void gm_infer_input_close(gm_infer_input *input);

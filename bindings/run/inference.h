@@ -8,12 +8,15 @@
 /* Zero it, and open `trained`. It must not move from then on. */
 typedef struct {
     gm_trained trained;
-    int64_t batch_size; /* May be set before preparing; 0: the default. */
+    /* These may be set before preparing. */
+    int64_t batch_size;  /* 0: the default. */
+    bool scores_targets; /* Each input comes with a line of `targets`, which is scored. */
+    bool shows_scores, shows_token_scores;
 
     gm_data_spec spec; /* Of the task that predicts. */
     const gm_column *target;
-    gm_codec codec;
-    gm_infer_input input;
+    gm_codec codec, target_codec; /* The second only for a vocabulary of its own. */
+    gm_infer_input input, targets;
 
     gm_window window;
     gm_prediction *predictions; /* Of its examples. */
@@ -32,4 +35,6 @@ gm_status gm_inference_next(gm_inference *inference, bool wanted, gm_error *err)
 gm_status gm_inference_take(gm_inference *inference, const gm_array *example, gm_error *err);
 /* Answers the window's examples. */
 gm_status gm_inference_predict(gm_inference *inference, gm_error *err);
+/* Fails if the model has refused that one of them. */
+gm_status gm_inference_check(const gm_inference *inference, size_t index, gm_error *err);
 void gm_inference_close(gm_inference *inference);

@@ -18,7 +18,8 @@ gm_status gm_window_add(gm_window *window, const gm_data_spec *spec, gm_example 
         if (column->data) gm_text_append(&window->packed, column->data, (size_t)gm_bytes(&column->type));
     }
     gm_origin copy = {{gm_pool_copy(&window->pool, origin.line.bytes, origin.line.size), origin.line.size},
-                      origin.file ? gm_pool_string(&window->pool, origin.file) : NULL};
+                      origin.file ? gm_pool_string(&window->pool, origin.file) : NULL,
+                      origin.line_number};
     bool copied = copy.line.bytes && (copy.file || !origin.file) && GM_PUSH(&window->pool, &window->origins, copy);
     return copied && !window->packed.failed ? GM_OK : gm_out_of_memory(err);
 }

@@ -9,6 +9,7 @@
 typedef struct {
     gm_span line;     /* As it was typed. */
     const char *file; /* An image's path, or NULL. */
+    int64_t line_number;
 } gm_origin;
 
 /* Ready when zeroed. */

@@ -48,7 +48,7 @@ gm_val gm_declare(gm_graph *g, const char *name, gm_type type, gm_init init);
 /* The same, but every place along the first axis starts with the same values. */
 gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init init);
 /* A tensor that starts as zeros, lasts from run to run, and is never saved. Each call in a trace has its own, even in
- * a shared layer, and the same call in a later trace finds it again. */
+ * a shared layer, and the same call with the same type in a later trace finds it again. */
 gm_val gm_declare_cache(gm_graph *g, gm_type type);
 
 /* What the factors of a dense product are rounded to. Its sums, and all else, are float32. */
@@ -74,11 +74,15 @@ typedef struct {
     gm_val clock;
     gm_precision precision;
     bool averaged;      /* Parameters stand for their moving averages. */
+    bool predicting;    /* No example's result may depend on the others in its batch. */
     bool causal;        /* No position may see a later one. */
     double share_above; /* Within a stack: 1 in its first layer, falling evenly to 0 in its last. */
     /* In decoding only: the i32 count of the tokens before these, and the most that caches must hold. */
     gm_val position;
     int64_t capacity;
+    int64_t beams;             /* In decoding: how many neighbouring rows each example has. */
+    gm_val forks;              /* Optional, in decoding: the `sources` for gm_cache_fork. */
+    bool memory_cached;        /* In decoding: an earlier run has kept what follows from the source. */
     gm_val mask;               /* Optional: f32[batch, length], with 1 for a real token and 0 for padding. */
     gm_memory memory;          /* Within an encoder's decoder only. */
     bool crossing;             /* Within a block's cross_attention: keys and values come from the memory. */

@@ -90,7 +90,8 @@ gm_val gm_declare_stack(gm_graph *g, const char *name, gm_type type, gm_init ini
 }
 
 gm_val gm_declare_cache(gm_graph *g, gm_type type) {
-    return gm_variable_value(g, GM_ROLE_BUFFER, gm_format("cache %d", ++g->caches).text, type, GM_ZEROS);
+    gm_label name = gm_format("cache %d %s", ++g->caches, gm_show_type(&type).text);
+    return gm_variable_value(g, GM_ROLE_BUFFER, name.text, type, GM_ZEROS);
 }
 
 gm_key gm_draw_key(gm_graph *g) {

@@ -30,8 +30,12 @@ typedef struct {
     const float *values;          /* The probability of each class, or the target's real values. */
     const gm_sequence *sequences; /* The best first. */
     int64_t count;                /* Of those values or sequences. */
+    bool continues;               /* The sequences go on from the input, which is a prompt and no source. */
     const gm_detections *detections;
+    const char *refusal; /* If set, why the model cannot answer this input. Nothing else is set then. */
 } gm_prediction;
+
+enum { GM_USUAL_BATCH_SIZE = 32 };
 
 /* Some inputs, in any order and of any lengths. The model forms the batches, and no answer depends on them. */
 typedef struct {

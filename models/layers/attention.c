@@ -1,4 +1,5 @@
 #include "core/ops/attention/op.h"
+#include "models/layers/caches.h"
 #include "models/layers/position_bias.h"
 
 typedef struct {
@@ -11,7 +12,8 @@ typedef struct {
 static const gm_field attention_fields[] = {
     {GM_INT(attention, heads), .def.i = 4, .range = "[1, 2147483647]",
      .doc = "The number of heads, which must divide the width unless head_size is set."},
-    {GM_INT(attention, head_size), .range = "[0, 1048576]", .doc = "The width of each head; 0: the input's, over the heads."},
+    {GM_INT(attention, head_size), .range = "[0, 1048576]",
+     .doc = "The width of each head; 0: the input's, over the heads."},
     {GM_BOOL(attention, scale_scores), .def.b = true, .doc = "Divide the scores by the root of a head's width."},
     {GM_SLOT(attention, position_bias, gm_kind_position_bias), .optional = true,
      .doc = "Is added to the scores of self-attention."},
@@ -25,24 +27,13 @@ static const gm_field attention_fields[] = {
     {0},
 };
 
-/* In decoding, x joins what earlier runs left in a cache, and the whole cache is attended to. */
-static gm_val with_past(gm_graph *g, gm_val x) {
-    const gm_pass *pass = gm_pass_of(g);
-    if (!pass->position.id) return x;
-    gm_type type = gm_type_of(g, x);
-    type.axes[1] = (gm_axis){"cached", pass->capacity}; /* It must be whole, whatever a mesh does with the length. */
-    gm_val cache = gm_declare_cache(g, type);
-    gm_cache_write(g, cache, x, pass->position);
-    return cache;
-}
-
 static gm_val attend_within(gm_graph *g, gm_val query, gm_val key, gm_val value, gm_attention_options options) {
     const gm_pass *pass = gm_pass_of(g);
     options.causal = pass->causal;
     options.position = pass->position;
     if (!pass->causal) options.key_mask = pass->mask; /* Padding comes last, so being causal hides it anyway. */
-    key = with_past(g, key);
-    return gm_attend(g, query, key, with_past(g, value), options);
+    key = gm_with_past(g, key);
+    return gm_attend(g, query, key, gm_with_past(g, value), options);
 }
 
 gm_val gm_self_attend(gm_graph *g, gm_val query, gm_val key, gm_val value, int64_t heads, double dropout) {
@@ -70,11 +61,17 @@ static gm_val attend_to_memory(const attention *a, gm_graph *g, gm_val query) {
     gm_memory *memory = &gm_pass_of(g)->memory;
     if (a->position_bias) return gm_graph_fail(g, GM_E_CONFIG, "a cross_attention cannot have a position_bias");
     memory->attended = true;
-    gm_val key = project(a, g, "key", memory->vectors, gm_last_axis(g, query), NULL);
-    gm_val value = project(a, g, "value", memory->vectors, gm_last_axis(g, query), NULL);
+    gm_val key = gm_computed_once(g, project(a, g, "key", memory->vectors, gm_last_axis(g, query), NULL));
+    gm_val value = gm_computed_once(g, project(a, g, "value", memory->vectors, gm_last_axis(g, query), NULL));
     gm_attention_options options = options_of(a);
     options.key_mask = memory->mask;
-    return gm_attend(g, query, key, value, options);
+    int64_t beams = gm_pass_of(g)->beams;
+    if (beams <= 1) return gm_attend(g, query, key, value, options);
+    /* An example's beams are so many queries of its one memory. */
+    gm_type rows = gm_type_of(g, query), examples = rows;
+    examples.axes[0].size /= beams;
+    examples.axes[1].size *= beams;
+    return gm_reshape(g, gm_attend(g, gm_reshape(g, query, examples), key, value, options), rows);
 }
 
 static gm_val attention_apply(const void *self, gm_graph *g, gm_val x) {
@@ -86,7 +83,8 @@ static gm_val attention_apply(const void *self, gm_graph *g, gm_val x) {
 }
 
 const gm_component gm_attention = {.name = "attention",
-                                   .doc = "Multi-head attention, causal where a model predicts the next token. As a block's cross_attention, it attends to the encoder's output.",
+                                   .doc = "Multi-head attention, causal where a model predicts the next token. As a "
+                                          "block's cross_attention, it attends to the encoder's output.",
                                    .kind = &gm_kind_layer,
                                    .size = sizeof(attention),
                                    .fields = attention_fields,

@@ -79,7 +79,7 @@ static gm_type find_groups(const router *r, gm_graph *g, gm_val x) {
     const gm_pass *pass = gm_pass_of(g);
     int64_t tokens = gm_rows(&type), size = gm_rows_per_example(&type);
     /* In prediction no group holds tokens of two examples, as an answer must not depend on its batch. */
-    if (r->group_size && !pass->position.id && (pass->tally || size % r->group_size == 0)) size = r->group_size;
+    if (r->group_size && !pass->position.id && (!pass->predicting || size % r->group_size == 0)) size = r->group_size;
     if (pass->clock.id && tokens % size != 0)
         gm_graph_fail(g, GM_E_SHAPE,
                       "group_size is %" PRId64 ", which does not divide the %" PRId64 " tokens of a batch (%" PRId64

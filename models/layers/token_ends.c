@@ -53,13 +53,19 @@ static gm_val sinusoids_in_halves(gm_graph *g, gm_axis length, gm_axis width) {
         return gm_graph_fail(g, GM_E_SHAPE, "sinusoidal_halves needs an even width of 4 or more, not %" PRId64,
                              width.size);
     int64_t pairs = width.size / 2;
-    waves w = trace_waves(g, (gm_angles_attrs){length.size + 1, pairs, log(10000) * (double)pairs / (double)(pairs - 1)});
+    waves w =
+        trace_waves(g, (gm_angles_attrs){length.size + 1, pairs, log(10000) * (double)pairs / (double)(pairs - 1)});
     gm_val both = gm_slice(g, gm_concat(g, w.sines, w.cosines, 1), (gm_slice_attrs){0, 1, length.size});
     return gm_reshape(g, both, GM_TYPE(GM_F32, length, width));
 }
 
+int64_t gm_learned_positions(const gm_token_ends *ends, const gm_column *column) {
+    if (ends->positions != LEARNED) return 0;
+    return ends->max_positions ? ends->max_positions : gm_columns(&column->type);
+}
+
 static gm_val learned_positions(const gm_token_ends *ends, gm_graph *g, const gm_column *column, gm_val tokens) {
-    gm_axis places = {"abspos_buckets", ends->max_positions ? ends->max_positions : gm_columns(&column->type)};
+    gm_axis places = {"abspos_buckets", gm_learned_positions(ends, column)};
     int64_t length = gm_pass_of(g)->position.id ? gm_pass_of(g)->capacity : gm_last_axis(g, tokens).size;
     if (length > places.size)
         return gm_graph_fail(g, GM_E_SHAPE,

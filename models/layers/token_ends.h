@@ -39,5 +39,7 @@ gm_val gm_declare_tokens(const gm_token_ends *ends, gm_graph *g, const char *nam
 /* Their vectors with their positions, which in decoding start from the pass's. Learned ones are the parameter
  * "positions". */
 gm_val gm_embed_tokens(const gm_token_ends *ends, gm_graph *g, gm_val table, const gm_column *column, gm_val tokens);
+/* How many of those there are; 0 where they are not learned. */
+int64_t gm_learned_positions(const gm_token_ends *ends, const gm_column *column);
 /* A logit for each row of `table`. An output layer of its own is in the scope "head". */
 gm_val gm_token_logits(const gm_token_ends *ends, gm_graph *g, gm_val table, gm_val x);
