@@ -46,7 +46,8 @@ static gm_status add_token(reading *r, gm_span token, gm_error *err) {
 static gm_status read_token(reading *r, gm_span token, gm_error *err) {
     const char *tab = memchr(token.bytes, '\t', token.size);
     if (r->lines == 1) r->has_scores = tab;
-    if (token.size == 0) return gm_fail(err, GM_E_DATA, "the line is blank; every line must hold one token");
+    if (strspn(token.bytes, " \t") == token.size) /* Its "\n" follows. */
+        return gm_fail(err, GM_E_DATA, "the line is blank; every line must hold one token");
     if (r->has_scores && (!tab || tab == token.bytes))
         return gm_fail(err, GM_E_DATA, "expected a token, a tab and a score, as the first line has a tab; got %s",
                        gm_show_span(token).text);
@@ -87,7 +88,9 @@ gm_status gm_format_word_file(const gm_vocabulary *vocabulary, gm_text *text, gm
     bool fits = strcmp(vocabulary->tokenizer, gm_words.name) == 0 && vocabulary->count > FIRST_TOKENS &&
                 vocabulary->unknown == vocabulary->count - 1;
     for (int i = 0; fits && i < FIRST_TOKENS; i++) fits = gm_token_is(gm_token_of(vocabulary, i), first_tokens[i]);
-    if (!fits) return gm_fail(err, GM_E_DATA, "this vocabulary has no file; only SentencePiece models and the words of parallel text have");
+    if (!fits)
+        return gm_fail(err, GM_E_DATA,
+                       "this vocabulary has no file; only SentencePiece models and the words of parallel text have");
     for (int64_t id = 0; id < vocabulary->unknown; id++) {
         gm_span token = gm_token_of(vocabulary, id);
         gm_text_append(text, token.bytes, token.size);
