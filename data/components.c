@@ -7,7 +7,9 @@ extern const gm_component gm_subset, gm_resize, gm_random_crop, gm_random_flip, 
 extern const gm_component gm_coco, gm_scenes, gm_cell_targets, gm_by_task, gm_task_data;
 extern const gm_component gm_parallel_text, gm_tabular;
 extern const gm_component gm_shuffle, gm_batch_stage, gm_prefetch;
-extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words;
+extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words, gm_sentencepiece, gm_byte_bpe,
+    gm_huggingface_tokenizer;
+extern const gm_component gm_span_corruption;
 
 /* clang-format off */
 const gm_component *const gm_data_components[] = {
@@ -30,6 +32,7 @@ const gm_component *const gm_data_components[] = {
     &gm_normalize_stage,
     &gm_scenes,
     &gm_cell_targets,
+    &gm_span_corruption,
     &gm_batch_stage,
     &gm_prefetch,
     &gm_by_task,
@@ -37,6 +40,9 @@ const gm_component *const gm_data_components[] = {
     &gm_characters,
     &gm_bytes_tokenizer,
     &gm_words,
+    &gm_sentencepiece,
+    &gm_byte_bpe,
+    &gm_huggingface_tokenizer,
     NULL,
 };
 /* clang-format on */
