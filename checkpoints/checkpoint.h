@@ -40,6 +40,8 @@ typedef struct gm_checkpoint gm_checkpoint;
 /* Reads and checks the header and the list of arrays, but no tensor. */
 gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_error *err);
 void gm_checkpoint_close(gm_checkpoint *checkpoint);
+/* Closes the file, whose space would otherwise stay taken once it is removed. The header can still be read. */
+void gm_checkpoint_let_go(gm_checkpoint *checkpoint);
 /* Gives all ranks the checkpoint that rank 0 has just opened, or NULL if it has none. From then on they verify and
  * restore together: rank 0 reads each piece once, and passes it on. The caller closes it, after a failure too. */
 gm_status gm_checkpoint_share(gm_world *world, gm_checkpoint **checkpoint, gm_error *err);

@@ -25,6 +25,11 @@ static gm_status read_at(int file, char *bytes, size_t size, off_t offset, gm_er
     return GM_OK;
 }
 
+gm_status gm_checkpoint_read_at(const gm_checkpoint *checkpoint, const gm_stored_array *array, size_t offset, void *bytes,
+                                size_t size, gm_error *err) {
+    return read_at(checkpoint->file, bytes, size, array->offset + (off_t)offset, err);
+}
+
 gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_stored_array *array, gm_piece_taker *take,
                                     void *context, gm_error *err) {
     size_t total = (size_t)array->bytes;
@@ -34,7 +39,7 @@ gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_st
     for (size_t done = 0; status == GM_OK && done < total; done += GM_PIECE_BYTES) {
         size_t size = GM_MIN(total - done, GM_PIECE_BYTES);
         if (gm_leads(checkpoint->world))
-            status = read_at(checkpoint->file, piece, size, array->offset + (off_t)done, err);
+            status = gm_checkpoint_read_at(checkpoint, array, done, piece, size, err);
         if (status == GM_OK) status = gm_share_bytes(checkpoint->world, piece, size, err);
         if (status == GM_OK) crc = gm_crc32c(crc, piece, size);
         if (status == GM_OK && take) status = take(context, done, piece, size, err);
@@ -111,9 +116,14 @@ gm_status gm_checkpoint_open(const char *path, gm_checkpoint **checkpoint, gm_er
     return status;
 }
 
+void gm_checkpoint_let_go(gm_checkpoint *checkpoint) {
+    if (checkpoint->file >= 0) close(checkpoint->file);
+    checkpoint->file = -1;
+}
+
 void gm_checkpoint_close(gm_checkpoint *checkpoint) {
     if (!checkpoint) return;
-    if (checkpoint->file >= 0) close(checkpoint->file);
+    gm_checkpoint_let_go(checkpoint);
     json_decref(checkpoint->sources);
     json_decref(checkpoint->state);
     json_decref(checkpoint->spec_json);

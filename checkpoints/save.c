@@ -6,6 +6,7 @@
 #include "checkpoints/gather.h"
 #include "checkpoints/spec.h"
 #include "checkpoints/storage.h"
+#include "checkpoints/writer.h"
 #include "core/base/checksum.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
@@ -14,7 +15,8 @@
 typedef struct {
     gm_pool pool;
     hid_t file, group_properties, array_properties;
-    gm_gatherer *gatherer;
+    gm_piece_giver *give;
+    void *context; /* Of that. */
     const char *path, *temporary;
     gm_error *err;
 } writer;
@@ -90,7 +92,7 @@ static gm_status fill(writer *w, hid_t dataset, const array *a) {
     for (size_t done = 0; done < a->size; done += GM_PIECE_BYTES) {
         size_t size = GM_MIN(a->size - done, GM_PIECE_BYTES);
         const char *piece = a->tensor ? NULL : (const char *)a->host + done;
-        if (a->tensor) GM_TRY(gm_gather_piece(w->gatherer, done, size, &piece, w->err));
+        if (a->tensor) GM_TRY(w->give(w->context, a->tensor, done, size, &piece, w->err));
         crc = gm_crc32c(crc, piece, size);
         GM_TRY(write_at(file, piece, size, (off_t)(start + done), w->err));
     }
@@ -114,7 +116,6 @@ static gm_status write_tensor(writer *w, const gm_tensor *tensor) {
                .size = (size_t)gm_bytes(&tensor->type),
                .tensor = tensor};
     for (int i = 0; i < a.rank; i++) a.extents[i] = (hsize_t)tensor->type.axes[i].size;
-    GM_TRY(gm_gather_begin(w->gatherer, tensor, w->err));
     return write_array(w, &a);
 }
 
@@ -189,13 +190,18 @@ static gm_status write_file(writer *w, const char *path, const gm_checkpoint_hea
                   finish(w, creation, finish(w, w->group_properties, finish(w, w->array_properties, status))));
 }
 
+static gm_status gather(void *gatherer, const gm_tensor *tensor, size_t offset, size_t size, const char **piece,
+                        gm_error *err) {
+    if (offset == 0) GM_TRY(gm_gather_begin(gatherer, tensor, err));
+    return gm_gather_piece(gatherer, offset, size, piece, err);
+}
+
 /* The other ranks' side of write_tensor. */
-static gm_status send_tensors(gm_gatherer *gatherer, gm_tensors tensors, gm_error *err) {
+static gm_status send_tensors(const writer *w, gm_tensors tensors) {
     for (size_t i = 0; i < tensors.count; i++) {
-        GM_TRY(gm_gather_begin(gatherer, tensors.items[i], err));
         const char *unused;
         for (size_t done = 0, size = (size_t)gm_bytes(&tensors.items[i]->type); done < size; done += GM_PIECE_BYTES)
-            GM_TRY(gm_gather_piece(gatherer, done, GM_MIN(size - done, GM_PIECE_BYTES), &unused, err));
+            GM_TRY(w->give(w->context, tensors.items[i], done, GM_MIN(size - done, GM_PIECE_BYTES), &unused, w->err));
     }
     return GM_OK;
 }
@@ -209,23 +215,29 @@ static gm_status commit(void *context, gm_error *err) {
     return blame(w, gm_commit_file(w->temporary, w->path, err), err);
 }
 
-gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
-                             gm_error *err) {
-    writer w = {.file = H5I_INVALID_HID,
-                .group_properties = H5I_INVALID_HID,
-                .array_properties = H5I_INVALID_HID,
-                .gatherer = gm_gatherer_new(world),
-                .path = path,
-                .err = err};
+static gm_status save(gm_world *world, writer w, const gm_checkpoint_header *header, gm_tensors tensors) {
+    gm_error *err = w.err;
+    w.file = w.group_properties = w.array_properties = H5I_INVALID_HID;
     bool writes = gm_leads(world);
-    if (writes) w.temporary = gm_pool_format(&w.pool, "%s.tmp", path);
-    gm_status status = w.gatherer && (w.temporary || !writes) ? GM_OK : gm_out_of_memory(err);
-    if (status == GM_OK)
-        status = writes ? write_file(&w, w.temporary, header, tensors) : send_tensors(w.gatherer, tensors, err);
+    if (writes) w.temporary = gm_pool_format(&w.pool, "%s.tmp", w.path);
+    gm_status status = w.context && (w.temporary || !writes) ? GM_OK : gm_out_of_memory(err);
+    if (status == GM_OK) status = writes ? write_file(&w, w.temporary, header, tensors) : send_tensors(&w, tensors);
     if (status != GM_OK && w.temporary) unlink(w.temporary);
     status = status == GM_OK ? gm_work_patiently(world, writes ? commit : NULL, &w, err)
                              : gm_agree(world, blame(&w, status, err), err);
-    gm_gatherer_free(w.gatherer);
     gm_pool_free(&w.pool);
+    return status;
+}
+
+gm_status gm_checkpoint_write(const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
+                              gm_piece_giver *give, void *context, gm_error *err) {
+    return save(NULL, (writer){.give = give, .context = context, .path = path, .err = err}, header, tensors);
+}
+
+gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
+                             gm_error *err) {
+    gm_gatherer *gatherer = gm_gatherer_new(world);
+    gm_status status = save(world, (writer){.give = gather, .context = gatherer, .path = path, .err = err}, header, tensors);
+    gm_gatherer_free(gatherer);
     return status;
 }

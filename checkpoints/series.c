@@ -106,27 +106,45 @@ static gm_status set_aside(gm_pool *pool, const char *path, const gm_listener *l
     return GM_OK;
 }
 
-static gm_status remove_all_but(const char *folder, const char *suffix, size_t keep, gm_error *err) {
+static gm_status remove_item(gm_series_item item, gm_error *err) {
+    if (unlink(item.path) == 0 || errno == ENOENT) return GM_OK;
+    return gm_fail(err, GM_E_IO, "cannot remove '%s': %s", item.path, strerror(errno));
+}
+
+/* Spares the newest `keep`, and the newest that is not past `spared`. */
+static gm_status remove_all_but(const char *folder, const char *suffix, size_t keep, int64_t spared, gm_error *err) {
     gm_pool pool = {0};
     gm_series series;
     gm_status status = list(&pool, folder, suffix, &series, err);
     for (size_t i = keep; status == GM_OK && i < series.count; i++)
-        if (unlink(series.items[i].path) != 0 && errno != ENOENT)
-            status = gm_fail(err, GM_E_IO, "cannot remove '%s': %s", series.items[i].path, strerror(errno));
+        if (series.items[i].step > spared || (i && series.items[i - 1].step <= spared))
+            status = remove_item(series.items[i], err);
     gm_pool_free(&pool);
     return status;
 }
 
-gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err) {
+static gm_status clear_after(const char *folder, int64_t step, bool removes, const gm_listener *listener, gm_error *err) {
     gm_pool pool = {0};
     gm_series series;
     gm_status status = gm_series_list(&pool, folder, &series, err);
     for (size_t i = 0; status == GM_OK && i < series.count && series.items[i].step > step; i++)
-        status = set_aside(&pool, series.items[i].path, listener, err);
+        status = removes ? remove_item(series.items[i], err) : set_aside(&pool, series.items[i].path, listener, err);
     gm_pool_free(&pool);
-    return status == GM_OK ? remove_all_but(folder, ".tmp", 0, err) : status;
+    return status == GM_OK ? remove_all_but(folder, ".tmp", 0, -1, err) : status;
+}
+
+gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err) {
+    return clear_after(folder, step, false, listener, err);
+}
+
+gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err) {
+    return clear_after(folder, step, true, NULL, err);
+}
+
+gm_status gm_series_prune_sparing(const char *folder, int64_t keep, int64_t step, gm_error *err) {
+    return keep ? remove_all_but(folder, "", (size_t)keep, step, err) : GM_OK;
 }
 
 gm_status gm_series_prune(const char *folder, int64_t keep, gm_error *err) {
-    return keep ? remove_all_but(folder, "", (size_t)keep, err) : GM_OK;
+    return gm_series_prune_sparing(folder, keep, -1, err);
 }

@@ -26,5 +26,9 @@ gm_status gm_series_open_newest(const char *folder, const gm_listener *listener,
 /* These are for the folder's one writer. */
 /* Renames each checkpoint past `step` to NAME.damaged, and removes what interrupted saves left. */
 gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err);
+/* The same, but removes them. */
+gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err);
 /* Removes all but the newest `keep`; 0 keeps all. */
 gm_status gm_series_prune(const char *folder, int64_t keep, gm_error *err);
+/* The same, but the newest that is not past `step` stays as well. */
+gm_status gm_series_prune_sparing(const char *folder, int64_t keep, int64_t step, gm_error *err);

@@ -29,12 +29,13 @@ local function stack(cross_attention)
   } }
 end
 
-train.model = encoder_decoder {
+TRANSLATOR = encoder_decoder {
   width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true, tie_embeddings = true,
   encoder = stack(none),
   decoder = stack(attend),
   loss    = cross_entropy { label_smoothing = SMOOTHING },
 }
+train.model = TRANSLATOR
 train.data = parallel_text {
   source = TRAIN_SOURCE, target = TRAIN_TARGET, tokenizer = words { min_count = MIN_COUNT },
   max_source_length = MAX_LENGTH, max_target_length = MAX_LENGTH,

@@ -2,8 +2,10 @@
 
 #include "bindings/cli/display.h"
 #include "bindings/cli/tensors.h"
+#include "bindings/run/derived.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
+#include "core/base/files.h"
 #include "core/base/json.h"
 
 typedef struct {
@@ -116,27 +118,76 @@ static int verify(gm_arguments *args) {
     return found.all_whole ? exit_status : GM_EXIT_FAILURE;
 }
 
+enum { USUALLY_AVERAGED = 8 };
+
+/* One folder stands for its newest few; in a list, each must be a file. */
+static gm_status choose_inputs(gm_arguments *args, gm_derivation *d, gm_error *err) {
+    const char *first = args->operands.items[1];
+    if (args->operands.count == 2 && gm_is_folder(first)) {
+        d->most = USUALLY_AVERAGED;
+        GM_TRY(gm_flag_int(args, "last", 1, &d->most, err));
+        if (!d->output && !(d->output = gm_pool_format(&args->pool, "%s/avg", first))) return gm_out_of_memory(err);
+        return gm_list_checkpoints(&args->pool, first, &d->inputs, err);
+    }
+    for (size_t i = 1; i < args->operands.count; i++) {
+        const char *path = args->operands.items[i];
+        if (gm_is_folder(path))
+            return gm_fail(err, GM_E_CONFIG, "'%s' is a folder; give one run, or a list of checkpoints", path);
+        gm_series one;
+        GM_TRY(gm_list_checkpoints(&args->pool, path, &one, err));
+        if (!GM_PUSH(&args->pool, &d->inputs, one.items[0])) return gm_out_of_memory(err);
+    }
+    if (gm_flag_value(args, "last")) return gm_fail(err, GM_E_CONFIG, "--last is for a run; a list is averaged whole");
+    return d->output ? GM_OK : gm_fail(err, GM_E_CONFIG, "a list of checkpoints needs -o, to say where the mean goes");
+}
+
+static int average(gm_arguments *args) {
+    gm_listener listener = gm_console_listener(args);
+    gm_derivation derivation = {.output = gm_flag_value(args, "output"), .listener = &listener};
+    json_t *result;
+    gm_error err;
+    gm_status status = choose_inputs(args, &derivation, &err);
+    if (status == GM_OK) status = gm_derive_checkpoint(derivation, &result, &err);
+    if (status != GM_OK) return gm_report_failure(args, status, err.text);
+    if (args->json) return gm_print_json(args, result);
+    gm_text text = {0};
+    gm_text_add(&text, "%s: the mean of steps ", json_string_value(json_object_get(result, "path")));
+    gm_json_write(&text, json_object_get(result, "steps"), GM_JSON_LINE);
+    json_decref(result);
+    return gm_print_text(args, &text);
+}
+
 static int run(gm_arguments *args) {
     static const struct {
         const char *name;
         int (*run)(gm_arguments *args);
-    } actions[] = {{"inspect", inspect}, {"verify", verify}};
+    } actions[] = {{"inspect", inspect}, {"verify", verify}, {"average", average}};
+    if (strcmp(args->operands.items[0], "average") != 0 && (gm_flag_value(args, "output") || gm_flag_value(args, "last")))
+        return gm_report_failure(args, GM_E_CONFIG, "--output and --last are only for checkpoint average");
     gm_nearest nearest = {.wanted = args->operands.items[0]};
     for (size_t i = 0; i < GM_COUNT(actions); i++) {
         if (strcmp(actions[i].name, nearest.wanted) == 0) return actions[i].run(args);
         gm_nearest_offer(&nearest, actions[i].name);
     }
     gm_error err;
-    gm_error_set(&err, "checkpoint has no action '%s', only inspect and verify%s", nearest.wanted,
+    gm_error_set(&err, "checkpoint has no action '%s', only inspect, verify and average%s", nearest.wanted,
                  gm_nearest_hint(&nearest).text);
     return gm_report_failure(args, GM_E_CONFIG, err.text);
 }
 
+static const gm_flag flags[] = {
+    {"output", 'o', "PATH", "For average: a folder, or a file that ends in .h5; by default RUN/avg."},
+    {"last", 0, "N", "For average: how many of a run's newest checkpoints; 8 by default."},
+    {0},
+};
+
 const gm_command gm_command_checkpoint = {
     .name = "checkpoint",
-    .usage = "inspect|verify RUN|CHECKPOINT...",
-    .doc = "Describe a checkpoint, or check checkpoints against their checksums.",
-    .details = "For inspect, a run stands for its newest whole checkpoint; for verify, for all of them.",
+    .usage = "inspect|verify|average RUN|CHECKPOINT... [-o PATH] [--last N]",
+    .doc = "Describe a checkpoint, check checkpoints against their checksums, or average them.",
+    .details = "For inspect, a run stands for its newest whole checkpoint; for verify, for all of them.\n"
+               "average writes the mean of the weights, with the newest's step and optimizer state.",
+    .flags = flags,
     .min_operands = 2,
     .max_operands = -1,
     .run = run};

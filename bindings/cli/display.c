@@ -57,6 +57,14 @@ static gm_label show_pace(const gm_display *display, int64_t step) {
     return gm_format("%s  %s left", speed.text, show_duration(each * (double)(display->stop_step - step)).text);
 }
 
+static gm_label show_tokens(gm_speed speed) {
+    gm_label source = gm_show_count(llround(speed.source_tokens)), target = gm_show_count(llround(speed.target_tokens));
+    if (speed.source_tokens && speed.target_tokens)
+        return gm_format("%s source and %s target tokens/s  ", source.text, target.text);
+    if (!speed.source_tokens && !speed.target_tokens) return (gm_label){{0}};
+    return gm_format("%s tokens/s  ", speed.target_tokens ? target.text : source.text);
+}
+
 static gm_label show_position(const gm_display *display, int64_t step) {
     gm_label total = gm_show_count(display->last_step);
     return gm_format("step %*s/%s", (int)strlen(total.text), gm_show_count(step).text, total.text);
@@ -127,7 +135,8 @@ void gm_display_notice(void *context, gm_event event, const gm_progress *progres
     }
     if (event == GM_EVENT_EVALUATED) print_line(display, "eval", &progress->eval, "");
     if (event == GM_EVENT_LOGGED && !display->live)
-        print_line(display, "train", train, show_pace(display, train->step).text);
+        print_line(display, "train", train,
+                   gm_format("%s%s", show_tokens(progress->speed).text, show_pace(display, train->step).text).text);
     if (!display->live) return;
     if (event == GM_EVENT_EVALUATING) draw(display, train, "evaluating");
     if (event == GM_EVENT_SAVING) draw(display, train, "saving");

@@ -83,7 +83,9 @@ static void pass_on_event(const gm_observer *observer, gm_event event, const cha
     json_t *json = json_loads(text, 0, NULL);
     gm_progress progress = {0};
     gm_error ignored;
-    if (gm_progress_from_json(json, &progress, &ignored) == GM_OK)
+    gm_speed *speed = &progress.speed;
+    if (gm_progress_from_json(json, &progress, &ignored) == GM_OK &&
+        json_unpack(json, "{s[FFF]}", "speed", &speed->steps, &speed->source_tokens, &speed->target_tokens) == 0)
         observer->notice(observer->context, event, &progress);
     gm_progress_free(&progress);
     json_decref(json);

@@ -12,7 +12,7 @@ typedef struct {
     gm_planned_ranks ranks;
     double device_bytes; /* 0: not given. */
     gm_tensors state;
-    int64_t batch_size;
+    int64_t batch_size, nominal_size, accumulate;
     gm_cost cost;
     const char *device;
     enum { UNKNOWN, FITS, TOO_LARGE } verdict;
@@ -54,6 +54,8 @@ static json_t *plan_to_json(const plan *p) {
         amount(cost->activation_bytes), "program", amount(cost->program_bytes), "total", amount(cost->total_bytes),
         "sent_bytes_per_step", sent, "device", p->device, "fits",
         p->verdict == UNKNOWN ? json_null() : json_boolean(p->verdict == FITS), "ranks", p->ranks.topology.ranks);
+    gm_json_set(&json, "batch_size", p->nominal_size ? json_integer(p->nominal_size) : json_null());
+    gm_json_set(&json, "accumulate", json_integer(p->accumulate));
     if (p->ranks.mesh) gm_json_set(&json, "mesh", gm_mesh_to_json(&p->ranks, p->batch_size));
     gm_json_set(&json, "params", state_to_json(p, true));
     gm_json_set(&json, "state", state_to_json(p, false));
@@ -85,7 +87,8 @@ static int print_plan(gm_arguments *args, const plan *p) {
     gm_text text = {0};
     add_parameters(&text, &args->pool, p);
     if (p->ranks.mesh) gm_add_mesh_lines(&text, &p->ranks, p->batch_size);
-    gm_text_add(&text, "one step    %s\n", show_flops(cost->flops_per_step).text);
+    gm_text_add(&text, "one step    %s%s\n", show_flops(cost->flops_per_step).text,
+                p->accumulate > 1 ? gm_format(", in %s batches", gm_show_count(p->accumulate).text).text : "");
     if (p->ranks.mesh)
         gm_text_add(&text, "sends       %s along data and %s along model, each step\n",
                     gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_DATA]).text,
@@ -121,9 +124,12 @@ static gm_status make_plan(gm_arguments *args, const gm_object *train, gm_setup 
     GM_TRY(gm_plan_mesh(args, self->mesh, &listener, &p->ranks, err));
     if (p->ranks.mesh && !p->ranks.mesh->shares && ((const gm_mesh_config *)self->mesh->self)->measure_shares)
         gm_tell(&listener, GM_NOTE, "shares are measured only when training starts, so this plan has equal ones");
-    GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh}, &listener, setup, err));
+    GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh, .device_bytes = p->device_bytes}, NULL, &listener,
+                         setup, err));
     p->state = gm_learner_state(setup->learner);
     p->batch_size = gm_stream_spec(setup->data)->batch_size;
+    p->nominal_size = gm_stream_spec(setup->data)->nominal_size;
+    p->accumulate = gm_batches_in_update(self, gm_stream_spec(setup->data));
     p->cost = gm_learner_cost(setup->learner);
     p->device = gm_learner_device(setup->learner);
     judge_memory(setup->learner, &listener, p);

@@ -14,6 +14,7 @@
 #include "bindings/run/stored.h"
 #include "core/base/clock.h"
 #include "core/base/files.h"
+#include "core/base/json.h"
 
 enum { STEP_NEWS_A_SECOND = 50 };
 
@@ -72,7 +73,10 @@ static void notice(void *context, gm_event event, const gm_progress *progress) {
         if (gm_seconds() - *last_step_news < 1.0 / STEP_NEWS_A_SECOND) return;
         *last_step_news = gm_seconds();
     }
-    send_json((gm_news){.kind = GM_NEWS_EVENT, .number = (int)event}, gm_progress_to_json(progress));
+    json_t *json = gm_progress_to_json(progress);
+    gm_speed speed = progress->speed;
+    gm_json_set(&json, "speed", json_pack("[fff]", speed.steps, speed.source_tokens, speed.target_tokens));
+    send_json((gm_news){.kind = GM_NEWS_EVENT, .number = (int)event}, json);
 }
 
 static bool wants_stop(void *context) {

@@ -154,11 +154,27 @@ const gm_resolution *gm_experiment_resolution(const gm_experiment *experiment) {
 
 static const char launcher_note[] = "-- Under a launcher, this file's train.num_devices is ignored.";
 
-void gm_experiment_text(const gm_experiment *experiment, gm_text *text) {
+static void write_text(const gm_experiment *experiment, const gm_instance *root, gm_text *text) {
     gm_write_plugin_needs(text, saved_parts(experiment));
     if (experiment->modules.stored) gm_text_add(text, "%s", experiment->modules.stored);
-    gm_save_config(text, &experiment->registry, &experiment->program, experiment->resolution.root);
+    gm_save_config(text, &experiment->registry, &experiment->program, root);
     if (num_devices(experiment) > 1) gm_text_add(text, "%s\n", launcher_note);
+}
+
+void gm_experiment_text(const gm_experiment *experiment, gm_text *text) {
+    write_text(experiment, experiment->resolution.root, text);
+}
+
+void gm_experiment_text_with_model(const gm_experiment *experiment, const gm_instance *model, gm_text *text) {
+    gm_pool pool = {0};
+    gm_instance root = *experiment->resolution.root;
+    root.values = gm_pool_copy(&pool, root.values, gm_field_count(root.component) * sizeof *root.values);
+    text->failed |= !root.values;
+    if (root.values) {
+        root.values[gm_find_field(root.component, "model")].instance = (gm_instance *)model;
+        write_text(experiment, &root, text);
+    }
+    gm_pool_free(&pool);
 }
 
 bool gm_experiment_yields_to_launcher(const gm_experiment *experiment) {

@@ -50,6 +50,8 @@ const gm_resolution *gm_experiment_resolution(const gm_experiment *experiment);
 
 /* Appends the resolved config as Lua, defaults included. Loading that text gives the same values. */
 void gm_experiment_text(const gm_experiment *experiment, gm_text *text);
+/* The same, with another of its instances as train.model. */
+void gm_experiment_text_with_model(const gm_experiment *experiment, const gm_instance *model, gm_text *text);
 
 /* Whether its train.num_devices comes from such a text, and is thus a record that a launcher may replace. */
 bool gm_experiment_yields_to_launcher(const gm_experiment *experiment);

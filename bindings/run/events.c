@@ -81,6 +81,11 @@ static void put_checked(gm_text *records, const void *bytes, size_t size) {
     gm_text_append(records, &(uint32_t){stored_checksum(bytes, size)}, sizeof(uint32_t));
 }
 
+static void put_record(gm_text *records, const void *event, size_t size) {
+    put_checked(records, &(uint64_t){htole64(size)}, sizeof(uint64_t));
+    put_checked(records, event, size);
+}
+
 /* The time and the step always come first, which gm_events_next relies on. */
 static void put_event(gm_text *records, double time, int64_t step, unsigned field, gm_text content) {
     gm_text event = {0};
@@ -88,8 +93,7 @@ static void put_event(gm_text *records, double time, int64_t step, unsigned fiel
     put_integer(&event, EVENT_STEP, step);
     put_message(&event, field, content);
     records->failed |= event.failed;
-    put_checked(records, &(uint64_t){htole64(event.size)}, sizeof(uint64_t));
-    put_checked(records, gm_text_get(&event), event.size);
+    put_record(records, gm_text_get(&event), event.size);
     gm_text_free(&event);
 }
 
@@ -115,14 +119,23 @@ static bool parse_start(const uint8_t *event, size_t size, double *time, int64_t
     return false;
 }
 
-bool gm_events_next(FILE *file, double *time, int64_t *step) {
-    uint64_t size;
-    if (!read_checked(file, &size, sizeof size)) return false;
-    size = le64toh(size);
-    uint8_t *event = malloc(size);
-    bool valid = event && read_checked(file, event, size) && parse_start(event, size, time, step);
-    free(event);
-    return valid;
+/* A tag follows its length, so a metric with such a name, which has its split in front, is not taken for it. */
+static bool has_speeds(const uint8_t *event, size_t size, int64_t step) {
+    gm_label tag = gm_format("%c%s", (int)strlen(GM_STEPS_PER_SECOND), GM_STEPS_PER_SECOND);
+    return step && memmem(event, size, tag.text, strlen(tag.text));
+}
+
+bool gm_events_next(FILE *file, double *time, int64_t *step, int64_t last_step, gm_text *speeds) {
+    for (uint64_t size; read_checked(file, &size, sizeof size);) {
+        size = le64toh(size);
+        uint8_t *event = malloc(size);
+        bool valid = event && read_checked(file, event, size) && parse_start(event, size, time, step);
+        bool passes = valid && has_speeds(event, size, *step);
+        if (passes && *step <= last_step) put_record(speeds, event, size);
+        free(event);
+        if (!passes) return valid;
+    }
+    return false;
 }
 
 /* Events. */

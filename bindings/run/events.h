@@ -15,5 +15,9 @@ void gm_events_hyperparameters(gm_text *records, double time, const json_t *valu
 void gm_events_scalars(gm_text *records, double time, int64_t step, const char *split, const json_t *metrics);
 void gm_events_end(gm_text *records, double time, bool success);
 
-/* Reads the time and the step of the next record that these functions wrote. False at the end, and at damage. */
-bool gm_events_next(FILE *file, double *time, int64_t *step);
+/* Every event of speeds has this scalar. */
+#define GM_STEPS_PER_SECOND "steps_per_sec"
+
+/* Reads the time and the step of the next record that these functions wrote. False at the end, and at damage.
+ * It passes over events of speeds, and appends those up to `last_step` to `speeds`. */
+bool gm_events_next(FILE *file, double *time, int64_t *step, int64_t last_step, gm_text *speeds);

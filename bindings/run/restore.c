@@ -2,26 +2,25 @@
 
 #include <string.h>
 
+#include "models/distill.h"
+
 static const char params[] = "params/", average[] = "average/";
 
-/* What follows the prefix, or NULL. */
-static const char *below(const char *path, const char *prefix) {
-    return strncmp(path, prefix, strlen(prefix)) == 0 ? path + strlen(prefix) : NULL;
-}
+const char *gm_parameter_path(const char *tensor_path) { return gm_after(tensor_path, params); }
 
-const char *gm_parameter_path(const char *tensor_path) { return below(tensor_path, params); }
+enum { DIFFERENCES_SHOWN = 16 };
 
-typedef struct {
-    int count;
-    gm_error lines;
-} differences;
-
-enum { DIFFERENCES_SHOWN = 8 };
-
-static void add_difference(differences *found, const char *name, const gm_type *stored, const gm_type *wanted) {
+void gm_add_difference(gm_differences *found, const char *name, const gm_type *stored, const gm_type *wanted) {
     if (++found->count > DIFFERENCES_SHOWN) return;
     gm_error_set(&found->lines, "%s\n  %s: %s in the checkpoint, %s in the model", found->lines.text, name,
                  stored ? gm_show_type(stored).text : "absent", wanted ? gm_show_type(wanted).text : "absent");
+}
+
+gm_error gm_show_differences(const gm_differences *found) {
+    gm_error shown = found->lines;
+    if (found->count > DIFFERENCES_SHOWN)
+        gm_error_set(&shown, "%s\n  and %d more", found->lines.text, found->count - DIFFERENCES_SHOWN);
+    return shown;
 }
 
 static bool has_tensor(gm_tensors tensors, const char *path) {
@@ -35,26 +34,30 @@ static const gm_stored_array *find_fitting(const gm_checkpoint *checkpoint, cons
     return array && array->is_tensor && gm_type_equal(&array->type, type) ? array : NULL;
 }
 
-gm_status gm_check_parameters(const gm_checkpoint *checkpoint, const gm_learner *learner, gm_error *err) {
-    gm_tensors state = gm_learner_state(learner);
+/* Only training needs the teacher that a checkpoint may hold. */
+static gm_differences compare_parameters(const gm_checkpoint *checkpoint, gm_tensors state) {
     gm_stored_arrays arrays = gm_checkpoint_arrays(checkpoint);
-    differences found = {0};
+    gm_differences found = {0};
     for (size_t i = 0; i < state.count; i++) {
         const gm_tensor *tensor = state.items[i];
-        const char *name = below(tensor->path, params);
+        const char *name = gm_after(tensor->path, params);
         if (!name || find_fitting(checkpoint, tensor->path, &tensor->type)) continue;
         const gm_stored_array *array = gm_checkpoint_find(checkpoint, tensor->path);
-        add_difference(&found, name, array && array->is_tensor ? &array->type : NULL, &tensor->type);
+        gm_add_difference(&found, name, array && array->is_tensor ? &array->type : NULL, &tensor->type);
     }
     for (size_t i = 0; i < arrays.count; i++) {
-        const char *name = below(arrays.items[i].path, params);
-        if (name && arrays.items[i].is_tensor && !has_tensor(state, arrays.items[i].path))
-            add_difference(&found, name, &arrays.items[i].type, NULL);
+        const char *name = gm_after(arrays.items[i].path, params);
+        if (name && arrays.items[i].is_tensor && !gm_belongs_to_teacher(name) && !has_tensor(state, arrays.items[i].path))
+            gm_add_difference(&found, name, &arrays.items[i].type, NULL);
     }
+    return found;
+}
+
+gm_status gm_check_parameters(const gm_checkpoint *checkpoint, const gm_learner *learner, gm_error *err) {
+    gm_differences found = compare_parameters(checkpoint, gm_learner_state(learner));
     if (!found.count) return GM_OK;
-    int more = found.count - DIFFERENCES_SHOWN;
-    return gm_fail(err, GM_E_SHAPE, "the model does not fit '%s':%s%s", gm_checkpoint_path(checkpoint),
-                   found.lines.text, more > 0 ? gm_format("\n  and %d more", more).text : "");
+    return gm_fail(err, GM_E_SHAPE, "the model does not fit '%s':%s", gm_checkpoint_path(checkpoint),
+                   gm_show_differences(&found).text);
 }
 
 static bool same_tokens(const gm_vocabulary *a, const gm_vocabulary *b) {
@@ -64,29 +67,56 @@ static bool same_tokens(const gm_vocabulary *a, const gm_vocabulary *b) {
            (!a->rules_size || memcmp(a->rules, b->rules, a->rules_size) == 0);
 }
 
-gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err) {
+bool gm_same_ids(const gm_column *a, const gm_column *b) {
+    if (a->feature_count != b->feature_count) return false;
+    for (int64_t i = 0; i < a->feature_count; i++)
+        if (strcmp(a->features[i].name, b->features[i].name) != 0) return false;
+    return same_tokens(a->vocabulary, b->vocabulary);
+}
+
+static bool has_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec) {
     const gm_data_spec *stored = gm_checkpoint_get_header(checkpoint)->spec;
     for (int i = 0; i < spec->count; i++) {
         int index = gm_find_column(stored, spec->columns[i].name);
-        if (index < 0 || same_tokens(stored->columns[index].vocabulary, spec->columns[i].vocabulary)) continue;
-        return gm_fail(err, GM_E_SHAPE,
-                       "the training data now gives another vocabulary than '%s' has, so its weights would stand for "
-                       "other tokens; train in a new folder",
-                       gm_checkpoint_path(checkpoint));
+        if (index >= 0 && !gm_same_ids(&stored->columns[index], &spec->columns[i])) return false;
     }
-    return GM_OK;
+    return true;
+}
+
+gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err) {
+    if (has_vocabularies(checkpoint, spec)) return GM_OK;
+    return gm_fail(err, GM_E_SHAPE,
+                   "the training data now gives another vocabulary than '%s' has, so its weights would stand for "
+                   "other tokens; train in a new folder",
+                   gm_checkpoint_path(checkpoint));
+}
+
+/* The first of `a`'s parameters that `b` lacks, or has in another shape. */
+static const char *first_unlike(const gm_checkpoint *a, const gm_checkpoint *b) {
+    gm_stored_arrays arrays = gm_checkpoint_arrays(a);
+    for (const gm_stored_array *array = arrays.items; array < arrays.items + arrays.count; array++)
+        if (gm_parameter_path(array->path) && array->is_tensor && !find_fitting(b, array->path, &array->type))
+            return gm_parameter_path(array->path);
+    return NULL;
+}
+
+gm_status gm_check_alike(const gm_checkpoint *a, const gm_checkpoint *b, gm_error *err) {
+    const char *name = first_unlike(a, b) ? first_unlike(a, b) : first_unlike(b, a);
+    if (!name && has_vocabularies(a, gm_checkpoint_get_header(b)->spec)) return GM_OK;
+    return gm_fail(err, GM_E_SHAPE, "'%s' and '%s' are not of one model: they differ in %s", gm_checkpoint_path(a),
+                   gm_checkpoint_path(b), name ? gm_format("the shape of '%s'", name).text : "their vocabularies");
 }
 
 bool gm_has_moving_average(const gm_checkpoint *checkpoint) {
     gm_stored_arrays arrays = gm_checkpoint_arrays(checkpoint);
     for (size_t i = 0; i < arrays.count; i++)
-        if (below(arrays.items[i].path, average)) return true;
+        if (gm_after(arrays.items[i].path, average)) return true;
     return false;
 }
 
 /* NULL if the checkpoint has nothing for this tensor. */
 static const gm_stored_array *find_source(const gm_checkpoint *checkpoint, const gm_tensor *tensor, bool averaged) {
-    const char *weight = below(tensor->path, params), *name = weight ? weight : below(tensor->path, average);
+    const char *weight = gm_after(tensor->path, params), *name = weight ? weight : gm_after(tensor->path, average);
     if (!name) return find_fitting(checkpoint, tensor->path, &tensor->type);
     gm_error path; /* Roomier than a label. */
     gm_error_set(&path, "%s%s", average, name);
@@ -95,13 +125,16 @@ static const gm_stored_array *find_source(const gm_checkpoint *checkpoint, const
     return array ? array : find_fitting(checkpoint, path.text, &tensor->type);
 }
 
+void gm_tell_of_fresh_state(const gm_listener *listener, const char *path) {
+    gm_tell(listener, GM_WARNING, "optimizer state that the checkpoint lacks, such as '%s', starts afresh", path);
+}
+
 gm_status gm_restore(const gm_checkpoint *checkpoint, gm_learner *learner, bool averaged, const gm_listener *listener,
                      gm_error *err) {
     gm_tensors state = gm_learner_state(learner);
     for (size_t i = 0; i < state.count; i++) {
         if (find_source(checkpoint, state.items[i], averaged)) continue;
-        gm_tell(listener, GM_WARNING, "optimizer state that the checkpoint lacks, such as '%s', starts afresh",
-                state.items[i]->path);
+        gm_tell_of_fresh_state(listener, state.items[i]->path);
         GM_TRY(gm_learner_initialize(learner, err));
         break;
     }

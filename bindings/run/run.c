@@ -9,10 +9,12 @@
 #include <unistd.h>
 
 #include "bindings/plugins.h"
+#include "bindings/run/batch_size.h"
 #include "bindings/run/changes.h"
 #include "bindings/run/data_files.h"
 #include "bindings/run/metrics_log.h"
 #include "bindings/run/restore.h"
+#include "bindings/run/saving.h"
 #include "bindings/run/setup.h"
 #include "bindings/run/shares.h"
 #include "bindings/run/stored.h"
@@ -23,10 +25,13 @@
 #include "core/base/version.h"
 #include "core/parallel/agreement.h"
 #include "core/train/adaptive_experts.h"
+#include "models/distill.h"
 
 typedef struct {
     gm_run_request *request;
-    gm_experiment *measured; /* If there is one, it has taken the place of the request's experiment. */
+    /* Each of these, if there is one, has taken the place of the request's experiment. The second is only described:
+     * `train` stays the object that the batch sizes were chosen on. */
+    gm_experiment *settled, *sized;
     const gm_object *train;
     gm_world *world;
     gm_pool pool;
@@ -38,13 +43,10 @@ typedef struct {
     gm_experiment *earlier;
     gm_changes changes;
 
-    /* What the folder and its checkpoints will say of the experiment. */
-    gm_text config;
-    json_t *sources, *data_files;
-
+    json_t *data_files;
     gm_setup setup;
     gm_training training;
-    int64_t saved_step;
+    gm_saver saver;
 } run;
 
 /* The other ranks wait for as long as it takes, and share its failure. */
@@ -84,12 +86,20 @@ static void explain_world_size(const run *r, gm_error *err) {
                  err->text, before, now, r->folder.config);
 }
 
-static gm_status settle_shares(run *r, gm_error *err) {
-    GM_TRY(gm_settle_shares(r->world, r->request->experiment, r->earlier, r->request->listener, &r->measured, err));
-    if (!r->measured) return GM_OK;
-    r->request->experiment = r->measured;
-    r->train = gm_experiment_train(r->measured);
+static void adopt(run *r, gm_experiment *settled) {
+    if (!settled) return;
+    gm_experiment_free(r->settled);
+    r->request->experiment = r->settled = settled;
+    r->train = gm_experiment_train(settled);
     r->training.train = r->train->self;
+}
+
+static gm_status settle(run *r, gm_error *err) {
+    gm_experiment *settled;
+    GM_TRY(gm_keep_auto_sizes(r->world, r->request->experiment, r->earlier, r->request->listener, &settled, err));
+    adopt(r, settled);
+    GM_TRY(gm_settle_shares(r->world, r->request->experiment, r->earlier, r->request->listener, &settled, err));
+    adopt(r, settled);
     return GM_OK;
 }
 
@@ -99,12 +109,12 @@ static gm_status read_folder(run *r, gm_error *err) {
     GM_TRY(gm_checkpoint_share(r->world, &r->checkpoint, err));
     if (r->checkpoint) {
         const gm_checkpoint_header *header = gm_checkpoint_get_header(r->checkpoint);
-        r->saved_step = header->step;
+        r->saver.step = header->step;
         GM_TRY(gm_context(err, gm_progress_from_json(header->state, &r->training.progress, err), "'%s'",
                           gm_checkpoint_path(r->checkpoint)));
     }
     if (has_folder(r)) GM_TRY(load_earlier_config(r, err));
-    GM_TRY(settle_shares(r, err));
+    GM_TRY(settle(r, err));
     if (r->earlier) GM_TRY(gm_compare_experiments(&r->pool, r->earlier, request->experiment, &r->changes, err));
     gm_status status = request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
     if (status != GM_OK && r->checkpoint) explain_world_size(r, err);
@@ -118,7 +128,7 @@ static bool is_over(const run *r) {
     const char *status;
     json_int_t step;
     return gm_progress_is_complete(&r->training.progress, r->training.train) &&
-           json_unpack(stored_summary(r), "{ss sI}", "status", &status, "step", &step) == 0 && step == r->saved_step &&
+           json_unpack(stored_summary(r), "{ss sI}", "status", &status, "step", &step) == 0 && step == r->saver.step &&
            (!strcmp(status, gm_outcome_name(GM_FINISHED)) || !strcmp(status, gm_outcome_name(GM_EARLY_STOPPED)));
 }
 
@@ -126,7 +136,7 @@ static gm_status repeat_summary(run *r, gm_run_result *result, gm_error *err) {
     const gm_listener *listener = r->request->listener;
     r->training.outcome = gm_progress_outcome(&r->training.progress, r->training.train);
     if (!gm_leads(r->world)) return GM_OK;
-    gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64, r->saved_step);
+    gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64, r->saver.step);
     gm_tell_changes(r->changes, listener, GM_WARNING, "no step is left to make, so these changes have no effect");
     result->summary = json_deep_copy(stored_summary(r));
     bool finished =
@@ -165,12 +175,15 @@ static gm_experiment *reload_first_sources(run *r) {
 }
 
 static gm_status describe_experiment(run *r, gm_error *err) {
+    GM_TRY(gm_record_auto_sizes(r->request->experiment, r->request->listener, &r->sized, err));
+    if (r->sized) r->request->experiment = r->sized;
     gm_experiment *first = reload_first_sources(r);
     const gm_experiment *experiment = first ? first : r->request->experiment;
-    gm_experiment_text(experiment, &r->config);
-    r->sources = gm_experiment_sources(experiment);
+    gm_status status = gm_describe(experiment, &r->saver.description, err);
+    if (status == GM_OK && gm_distillation_of(r->training.train->model))
+        status = gm_describe_student(experiment, &r->saver.student, err);
     gm_experiment_free(first);
-    return r->sources && !r->config.failed ? GM_OK : gm_out_of_memory(err);
+    return status;
 }
 
 static gm_status check_against_checkpoint(run *r, gm_error *err) {
@@ -196,7 +209,7 @@ static gm_status load_data(void *context, gm_error *err) {
 static gm_status check(run *r, gm_error *err) {
     gm_seat seat;
     GM_TRY(gm_take_seat(&r->pool, r->training.train, r->world, r->request->listener, &seat, err));
-    GM_TRY(gm_setup_open(r->train, seat, r->request->listener, &r->setup, err));
+    GM_TRY(gm_setup_open(r->train, seat, r->checkpoint, r->request->listener, &r->setup, err));
     GM_TRY(gm_agree(r->world, gm_learner_check_memory(r->setup.learner, err), err));
     GM_TRY(gm_work_patiently(r->world, describe_files, r, err));
     GM_TRY(gm_check_files_alike(r->world, r->data_files, err));
@@ -209,10 +222,12 @@ static gm_status prepare(run *r, gm_error *err) {
     GM_TRY(gm_agree(r->world, check(r, err), err));
     GM_TRY(gm_work_patiently(r->world, load_data, r, err));
     GM_TRY(gm_start_learner(r->training.train, setup->seat, setup->learner, err));
-    if (!r->checkpoint) return gm_learner_initialize(setup->learner, err);
+    if (!r->checkpoint) {
+        r->training.progress.train.step = gm_origins_step(&setup->origins);
+        return gm_origins_load(&setup->origins, setup->learner, err);
+    }
     GM_TRY(gm_restore(r->checkpoint, setup->learner, false, r->request->listener, err));
-    gm_checkpoint_close(r->checkpoint); /* Or its space would stay taken once it is removed. */
-    r->checkpoint = NULL;
+    gm_checkpoint_let_go(r->checkpoint);
     return gm_use_adapted_k(r->training.progress.hooks, setup->learner, err);
 }
 
@@ -246,6 +261,13 @@ static json_t *summarize(run *r) {
         set_seconds(r, &summary, "step_seconds_mean", recent.mean);
         set_seconds(r, &summary, "step_seconds_spread", recent.spread);
     }
+    const gm_metrics *last = &t->progress.train.metrics;
+    const gm_metric *rate = gm_find_metric(*last, "lr");
+    gm_json_set(&summary, "average_loss", gm_json_real(t->steps_made ? t->loss_sum / (double)t->steps_made : NAN));
+    gm_json_set(&summary, "last_loss", gm_json_real(last->count ? last->items[0].value : NAN));
+    gm_json_set(&summary, "last_learning_rate", gm_json_real(rate ? rate->value : NAN));
+    gm_json_set(&summary, "last_step", json_integer(t->progress.train.step));
+    gm_json_set(&summary, "num_steps", json_integer(t->steps_made));
     gm_json_set(&summary, "train", gm_metrics_to_json(&t->progress.train.metrics));
     gm_json_set(&summary, "eval", gm_metrics_to_json(&t->progress.eval.metrics));
     return summary;
@@ -280,9 +302,13 @@ static void tell_recent_times(const run *r) {
 }
 
 static gm_status log_metrics(void *context, const char *split, const gm_record *record, gm_error *err) {
-    const run *r = context;
+    run *r = context;
+    bool trains = strcmp(split, "train") == 0;
+    /* An evaluation for a mere stop leaves no trace once the run has gone on. */
+    if (!trains && r->training.outcome != GM_STOPPED) GM_TRY(gm_export_if_best(&r->saver, &r->training.progress, err));
     if (!gm_leads(r->world)) return GM_OK;
-    if (strcmp(split, "train") == 0) tell_recent_times(r);
+    if (trains) tell_recent_times(r);
+    if (trains) GM_TRY(gm_tensorboard_add_speed(&r->board, record->step, r->training.progress.speed, err));
     GM_TRY(gm_log_append(&r->folder, split, record, err));
     return gm_tensorboard_append(&r->board, split, record, err);
 }
@@ -294,29 +320,8 @@ static gm_status write_trace(void *context, const gm_timeline *timeline, gm_erro
     return GM_OK;
 }
 
-static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(&((run *)context)->folder, err); }
-
-static gm_status prune(void *context, gm_error *err) {
-    const run *r = context;
-    return gm_series_prune(r->folder.checkpoints, r->training.train->keep, err);
-}
-
 static gm_status save(void *context, const gm_progress *progress, gm_error *err) {
-    run *r = context;
-    GM_TRY(on_rank_0(r, flush_log, err)); /* The log must never be behind a checkpoint. */
-    gm_pool pool = {0};
-    const char *path = gm_leads(r->world) ? gm_series_path(&pool, r->folder.checkpoints, progress->train.step) : "";
-    json_t *state = gm_progress_to_json(progress);
-    gm_checkpoint_header header = {progress->train.step, gm_text_get(&r->config), r->sources, state,
-                                   gm_stream_spec(r->setup.data)};
-    gm_status status = path && state
-                           ? gm_checkpoint_save(r->world, path, &header, gm_learner_state(r->setup.learner), err)
-                           : gm_out_of_memory(err);
-    json_decref(state);
-    gm_pool_free(&pool);
-    GM_TRY(status);
-    r->saved_step = header.step;
-    return on_rank_0(r, prune, err);
+    return gm_save(&((run *)context)->saver, progress, err);
 }
 
 static void introduce(const run *r) {
@@ -330,14 +335,14 @@ static void introduce(const run *r) {
     if (mesh)
         gm_tell(listener, GM_NOTE, "on each of %d ranks, as a mesh of data %d x model %d", r->world->size,
                 mesh->sizes[GM_MESH_DATA], mesh->sizes[GM_MESH_MODEL]);
-    if (r->saved_step)
-        gm_tell(listener, GM_NOTE, "resuming from step %" PRId64, r->saved_step);
+    if (r->saver.step)
+        gm_tell(listener, GM_NOTE, "resuming from step %" PRId64, r->saver.step);
     else if (r->folder.record)
         gm_tell(listener, GM_NOTE, "there is no checkpoint to resume from, so the run starts again");
     gm_tell_changes(r->changes, listener, GM_NOTE, "the config has changed");
-    if (r->saved_step > r->training.train->steps)
+    if (r->saver.step > r->training.train->steps)
         gm_tell(listener, GM_WARNING, "the run is already past train.steps, so it ends at step %" PRId64,
-                r->saved_step);
+                r->saver.step);
 }
 
 static gm_status claim_folder(void *context, gm_error *err) {
@@ -349,8 +354,9 @@ static gm_status claim_folder(void *context, gm_error *err) {
 static gm_status begin_writing(void *context, gm_error *err) {
     run *r = context;
     gm_folder *folder = &r->folder;
-    GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&r->config), r->sources, err));
-    GM_TRY(gm_series_clear_after(folder->checkpoints, r->saved_step, r->request->listener, err));
+    const gm_description *description = &r->saver.description;
+    GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&description->config), description->sources, err));
+    GM_TRY(gm_saver_rewind(&r->saver, err));
     GM_TRY(gm_log_rewind(folder, &r->training.progress, err));
     GM_TRY(gm_tensorboard_open(folder, r->request->experiment, &r->board, err));
     introduce(r);
@@ -359,19 +365,20 @@ static gm_status begin_writing(void *context, gm_error *err) {
 
 static gm_status train(run *r, gm_error *err) {
     gm_training *t = &r->training;
+    r->saver.train = r->train;
     GM_TRY(on_rank_0(r, begin_writing, err));
     t->learner = r->setup.learner;
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
     t->validation_data = gm_validation_data(&r->setup);
     t->recorder = (gm_recorder){r, log_metrics, save, write_trace};
-    int64_t first_step = r->saved_step;
+    int64_t first_step = r->saver.step;
     const gm_object *trainer = t->train->trainer;
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
     if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->board, t->outcome, err));
     /* A kill may have come between the last save and its pruning. */
-    bool pruning_missed = t->outcome != GM_DIVERGED && r->saved_step == first_step;
-    return pruning_missed ? on_rank_0(r, prune, err) : GM_OK;
+    if (t->outcome != GM_DIVERGED && r->saver.step == first_step) GM_TRY(gm_saver_prune(&r->saver, err));
+    return t->outcome == GM_FINISHED || t->outcome == GM_EARLY_STOPPED ? gm_saver_finish(&r->saver, err) : GM_OK;
 }
 
 /* Records how the run ended. A failure to do so does not hide an earlier one. */
@@ -380,7 +387,7 @@ static gm_status conclude(run *r, gm_status status, gm_run_result *result, gm_er
     if (status != GM_OK) t->outcome = GM_FAILED;
     if (t->outcome == GM_DIVERGED)
         gm_error_set(err, "diverged at step %" PRId64 ": %s; %s", t->progress.train.step, t->divergence.text,
-                     r->saved_step ? gm_format("the last good checkpoint is that of step %" PRId64, r->saved_step).text
+                     r->saver.step ? gm_format("the last good checkpoint is that of step %" PRId64, r->saver.step).text
                                    : "nothing was saved before that");
     if (!gm_leads(r->world)) return status;
     result->summary = summarize(r);
@@ -417,6 +424,7 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     gm_run_request own = *request;
     run r = {
         .request = &own, .train = gm_experiment_train(request->experiment), .world = request->world, .folder.log = -1};
+    r.saver = (gm_saver){.setup = &r.setup, .folder = &r.folder, .listener = request->listener};
     r.training.train = r.train->self;
     r.training.stop_at = request->stop_at;
     r.training.measures_at_stop = request->measures_at_stop;
@@ -429,11 +437,11 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     gm_progress_free(&r.training.progress);
     gm_pool_free(&r.training.timeline.pool);
     gm_setup_close(&r.setup);
-    json_decref(r.sources);
     json_decref(r.data_files);
-    gm_text_free(&r.config);
+    gm_saver_close(&r.saver);
     gm_experiment_free(r.earlier);
-    gm_experiment_free(r.measured);
+    gm_experiment_free(r.settled);
+    gm_experiment_free(r.sized);
     gm_checkpoint_close(r.checkpoint);
     gm_tensorboard_close(&r.board);
     gm_folder_close(&r.folder);

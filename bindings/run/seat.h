@@ -9,8 +9,9 @@
 typedef struct {
     gm_world *world;
     const gm_mesh *mesh;
-    int threads;    /* Its share of the cores, for train.threads = 0; 0: all. */
-    int idle_cores; /* Those of its host that the launcher lets no rank use. */
+    int threads;         /* Its share of the cores, for train.threads = 0; 0: all. */
+    int idle_cores;      /* Those of its host that the launcher lets no rank use. */
+    double device_bytes; /* For a plan: the memory to assume; 0: what is free here. */
     const gm_listener *listener;
 } gm_seat;
 

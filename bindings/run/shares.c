@@ -63,16 +63,6 @@ static gm_status find_shares(gm_pool *pool, gm_world *world, const gm_experiment
     return override->failed ? gm_out_of_memory(err) : GM_OK;
 }
 
-static gm_status reload(const gm_experiment *experiment, const char *override, const gm_listener *listener,
-                        gm_experiment **settled, gm_error *err) {
-    json_t *sources = gm_experiment_sources(experiment);
-    gm_experiment_request request = {.sources = sources, .overrides = {&override, 1}};
-    if (listener) request.trace_listener = *listener;
-    gm_status status = sources ? gm_load_experiment(request, settled, err) : gm_out_of_memory(err);
-    json_decref(sources);
-    return status;
-}
-
 gm_status gm_settle_shares(gm_world *world, const gm_experiment *experiment, const gm_experiment *earlier,
                            const gm_listener *listener, gm_experiment **settled, gm_error *err) {
     *settled = NULL;
@@ -80,7 +70,9 @@ gm_status gm_settle_shares(gm_world *world, const gm_experiment *experiment, con
     gm_pool pool = {0};
     gm_text override = {0};
     gm_status status = find_shares(&pool, world, experiment, earlier, listener, &override, err);
-    if (status == GM_OK && override.size) status = reload(experiment, gm_text_get(&override), listener, settled, err);
+    if (status == GM_OK && override.size)
+        status = gm_reload_experiment(experiment, (gm_strings){(const char *[]){gm_text_get(&override)}, 1}, listener,
+                                      settled, err);
     gm_text_free(&override);
     gm_pool_free(&pool);
     return status;

@@ -52,6 +52,16 @@ gm_status gm_load_experiment(gm_experiment_request request, gm_experiment **expe
     return status;
 }
 
+gm_status gm_reload_experiment(const gm_experiment *experiment, gm_strings overrides, const gm_listener *listener,
+                               gm_experiment **reloaded, gm_error *err) {
+    json_t *sources = gm_experiment_sources(experiment);
+    gm_experiment_request request = {.sources = sources, .overrides = overrides};
+    if (listener) request.trace_listener = *listener;
+    gm_status status = sources ? gm_load_experiment(request, reloaded, err) : gm_out_of_memory(err);
+    json_decref(sources);
+    return status;
+}
+
 gm_status gm_load_stored_config(const gm_checkpoint *checkpoint, gm_experiment **experiment, gm_error *err) {
     gm_experiment_request request = {.text = gm_checkpoint_get_header(checkpoint)->config,
                                      .text_name = gm_checkpoint_path(checkpoint)};

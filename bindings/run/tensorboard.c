@@ -11,6 +11,7 @@
 #include "bindings/run/events.h"
 #include "bindings/run/metrics_log.h"
 #include "core/base/files.h"
+#include "core/base/json.h"
 
 /* TensorBoard reads every file with "tfevents" in its name, in the order of their names. */
 #define PREFIX "events.out.tfevents."
@@ -55,7 +56,8 @@ static gm_status find_earlier(const char *home, long long *stamp, gm_error *err)
     return GM_OK;
 }
 
-/* Copying the log. It holds no times, so those come from the earlier file for as long as that is whole. */
+/* Copying the log. It holds no times, so those, and the speeds, come from the earlier file for as long as that is
+ * whole. */
 typedef struct {
     const gm_tensorboard *board;
     gm_text records;
@@ -66,7 +68,7 @@ typedef struct {
 
 static void read_until(replay *r, int64_t step) {
     while (r->step < step)
-        if (!r->earlier || !gm_events_next(r->earlier, &r->time, &r->step)) r->step = INT64_MAX;
+        if (!r->earlier || !gm_events_next(r->earlier, &r->time, &r->step, step, &r->records)) r->step = INT64_MAX;
 }
 
 static gm_status replay_line(void *context, const gm_log_line *line, gm_error *err) {
@@ -151,6 +153,14 @@ gm_status gm_tensorboard_add(const gm_tensorboard *board, const char *split, int
 gm_status gm_tensorboard_append(const gm_tensorboard *board, const char *split, const gm_record *record,
                                 gm_error *err) {
     return gm_tensorboard_add(board, split, record->step, gm_metrics_to_json(&record->metrics), err);
+}
+
+gm_status gm_tensorboard_add_speed(const gm_tensorboard *board, int64_t step, gm_speed speed, gm_error *err) {
+    if (!speed.steps) return GM_OK;
+    json_t *scalars = json_pack("{sf}", GM_STEPS_PER_SECOND, speed.steps);
+    if (speed.source_tokens) gm_json_set(&scalars, "words_per_sec/source", json_real(speed.source_tokens));
+    if (speed.target_tokens) gm_json_set(&scalars, "words_per_sec/target", json_real(speed.target_tokens));
+    return gm_tensorboard_add(board, NULL, step, scalars, err);
 }
 
 gm_status gm_tensorboard_end(const gm_tensorboard *board, gm_outcome outcome, gm_error *err) {

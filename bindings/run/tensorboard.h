@@ -20,6 +20,8 @@ gm_status gm_tensorboard_open_beside(gm_pool *pool, const char *run, const char 
 gm_status gm_tensorboard_add(const gm_tensorboard *board, const char *split, int64_t step, json_t *scalars,
                              gm_error *err);
 gm_status gm_tensorboard_append(const gm_tensorboard *board, const char *split, const gm_record *record, gm_error *err);
+/* Comes before the log line of its step, so that a later start finds it there. */
+gm_status gm_tensorboard_add_speed(const gm_tensorboard *board, int64_t step, gm_speed speed, gm_error *err);
 /* Marks the run as a success or, if it diverged, a failure. A stop leaves no mark. */
 gm_status gm_tensorboard_end(const gm_tensorboard *board, gm_outcome outcome, gm_error *err);
 void gm_tensorboard_close(gm_tensorboard *board);

@@ -15,8 +15,10 @@ void gm_data_cache_free(gm_data_cache *cache) {
     for (size_t i = 0; i < GM_KEPT_DATA; i++) forget(&cache->items[i]);
 }
 
+/* The data takes its vocabularies from the checkpoints that a run starts from. */
 static bool is_data_path(const char *path) {
-    return gm_is_within(path, "train.data") || gm_is_within(path, "train.eval_data");
+    return gm_is_within(path, "train.data") || gm_is_within(path, "train.eval_data") ||
+           gm_is_within(path, "train.warm_start") || gm_is_within(path, "train.model.teacher_checkpoint");
 }
 
 static void hear(void *context, gm_severity severity, const char *text) {
@@ -65,7 +67,7 @@ static gm_status open_on_kept_data(gm_study *study, gm_data_cache *cache, gm_dra
     draft->experiment = NULL;
     *setup = &kept->setup;
     cache->listener = (gm_listener){hear, study};
-    gm_status status = gm_setup_open(train, (gm_seat){0}, &cache->listener, *setup, err);
+    gm_status status = gm_setup_open(train, (gm_seat){0}, NULL, &cache->listener, *setup, err);
     if (status != GM_OK) forget(kept);
     return status;
 }

@@ -44,7 +44,7 @@ static gm_status fill_item(builder *b, const gm_field *field, const gm_value *va
     if (value->type == GM_VALUE_NONE) return GM_OK;
     switch (field->type) {
     case GM_FIELD_BOOL: *(bool *)item = value->b; break;
-    case GM_FIELD_INT: *(int64_t *)item = value->i; break;
+    case GM_FIELD_INT: *(int64_t *)item = value->type == GM_VALUE_INT ? value->i : 0; break;
     case GM_FIELD_REAL: *(double *)item = real_of(value); break;
     case GM_FIELD_STRING:
     case GM_FIELD_FILE: *(const char **)item = value->s; break;

@@ -56,7 +56,9 @@ typedef struct {
     bool list;       /* Holds a list of that type, empty by default. Range and choices apply to each item. */
     bool required;   /* Has no default. */
     bool optional;   /* Takes `none`, which arrives as NULL or an empty pipeline. That is its default, unless def.s. */
+    bool takes_auto; /* A whole number that may be "auto" too, which arrives as 0. */
     bool may_change; /* This value, and all below it, may differ when a run resumes. */
+    bool checkpoint; /* Makes a file field name a checkpoint or a run. That is no data, and is opened only if needed. */
     bool file_list;  /* Makes a file field name any number of files, as file_list.h describes. */
     struct {
         bool b;
@@ -84,6 +86,7 @@ typedef struct {
 #define GM_REAL(T, member)            GM_FIELD(T, member, double, GM_FIELD_REAL)
 #define GM_STRING(T, member)          GM_FIELD(T, member, const char *, GM_FIELD_STRING)
 #define GM_FILE(T, member)            GM_FIELD(T, member, const char *, GM_FIELD_FILE)
+#define GM_CHECKPOINT(T, member)      GM_FILE(T, member), .checkpoint = true
 #define GM_FILE_LIST(T, member)       GM_FILE(T, member), .file_list = true
 #define GM_CHOICE(T, member, names)   GM_FIELD(T, member, int, GM_FIELD_CHOICE), .choices = names
 #define GM_SLOT(T, member, of)        GM_FIELD(T, member, gm_object *, GM_FIELD_SLOT), .kind = &of

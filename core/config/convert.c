@@ -25,7 +25,8 @@ const gm_term *gm_read_typed(gm_pool *pool, const gm_term *term, const gm_field 
     bool whole_list = field->list && !item;
     if (whole_list && term->bracketed) return read_typed_list(pool, term, field);
     bool empties = field->optional && !item && strcmp(term->text, "none") == 0;
-    if (whole_list || empties || !gm_field_takes_text(field)) return term->expression ? term->expression : term;
+    bool is_text = gm_field_takes_text(field) || (field->takes_auto && strcmp(term->text, "auto") == 0);
+    if (whole_list || empties || !is_text) return term->expression ? term->expression : term;
     gm_term string = {.type = GM_TERM_STRING, .text = term->text, .folder = term->folder};
     return gm_pool_copy(pool, &string, sizeof string);
 }
@@ -46,6 +47,7 @@ static bool convert_number(const gm_field *field, const gm_term *term, gm_value 
 static bool admits_text(const gm_field *field, const char *text) {
     if (field->file_list && strstr(text, "://")) return false;
     if (field->type == GM_FIELD_FILE) return *text && !gm_is_url(text);
+    if (field->takes_auto) return strcmp(text, "auto") == 0;
     if (field->type == GM_FIELD_STRING) return true;
     for (const char *const *choice = field->choices; *choice; choice++)
         if (strcmp(*choice, text) == 0) return true;
@@ -53,7 +55,7 @@ static bool admits_text(const gm_field *field, const char *text) {
 }
 
 static bool convert_item(const gm_field *field, const gm_term *term, gm_value *value) {
-    if (gm_field_takes_text(field)) {
+    if (gm_field_takes_text(field) || (field->takes_auto && term->type == GM_TERM_STRING)) {
         if (term->type != GM_TERM_STRING || !admits_text(field, term->text)) return false;
         *value = (gm_value){.type = GM_VALUE_STRING, .s = term->text};
         return true;

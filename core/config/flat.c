@@ -166,7 +166,7 @@ gm_status gm_list_files(gm_pool *pool, const gm_instance *root, gm_named_files *
     GM_TRY(gm_flat_rows(pool, root, &rows, err));
     for (size_t i = 0; i < rows.count; i++) {
         const gm_flat_row *row = &rows.items[i];
-        if (row->field->type != GM_FIELD_FILE || row->value->type == GM_VALUE_NONE) continue;
+        if (row->field->type != GM_FIELD_FILE || row->field->checkpoint || row->value->type == GM_VALUE_NONE) continue;
         bool list = row->value->type == GM_VALUE_LIST;
         for (size_t j = 0; j < (list ? row->value->list.count : 1); j++)
             if (!add_files(pool, row, list ? row->value->list.items[j].s : row->value->s, files))

@@ -44,5 +44,5 @@ typedef struct {
 
 typedef GM_ARRAY(gm_named_file) gm_named_files;
 
-/* Every value of a file field at or below `root`, in tree order. A list of files gives each of its items. */
+/* The data files that are named at or below `root`, in tree order. A list of files gives each of its items. */
 gm_status gm_list_files(gm_pool *pool, const gm_instance *root, gm_named_files *files, gm_error *err);

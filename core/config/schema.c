@@ -57,7 +57,10 @@ gm_error gm_describe_item(const gm_field *field) {
     case GM_FIELD_REAL: gm_error_set(&words, "a number"); break;
     case GM_FIELD_STRING: gm_error_set(&words, "a string"); break;
     case GM_FIELD_FILE:
-        gm_error_set(&words, "a %s name%s", field->list_folder ? "folder" : "file",
+        gm_error_set(&words, "a %s name%s",
+                     field->checkpoint    ? "checkpoint or run"
+                     : field->list_folder ? "folder"
+                                          : "file",
                      field->file_list ? " or pattern, or several with commas" : "");
         break;
     case GM_FIELD_CHOICE: return describe_choices(field);
@@ -75,6 +78,7 @@ gm_error gm_describe_field(const gm_field *field) {
     gm_error words = gm_describe_item(field);
     if (field->list) gm_error_set(&words, "a list, each item %s", words.text);
     if (field->type == GM_FIELD_PIPELINE) gm_error_set(&words, "%s, or several joined by |", words.text);
+    if (field->takes_auto) gm_error_set(&words, "%s, or \"auto\"", words.text);
     if (field->optional) gm_error_set(&words, "%s, or none", words.text);
     return words;
 }

@@ -30,14 +30,13 @@ const gm_object *gm_optimizer_at(const gm_grouping *grouping, size_t index) {
     return index ? group_at(grouping, index - 1)->optimizer : grouping->optimizer;
 }
 
-/* As in the shell, but * crosses slashes, and a pattern that matches a folder matches all below it. */
-static bool matches(const char *pattern, const char *parameter) {
+bool gm_path_matches(const char *pattern, const char *parameter) {
     return fnmatch(pattern, parameter, FNM_LEADING_DIR) == 0;
 }
 
 static bool any_matches(gm_strings patterns, const char *parameter) {
     for (size_t i = 0; i < patterns.count; i++)
-        if (matches(patterns.items[i], parameter)) return true;
+        if (gm_path_matches(patterns.items[i], parameter)) return true;
     return false;
 }
 
@@ -52,7 +51,7 @@ static gm_status check_patterns(gm_strings patterns, gm_variable *const *paramet
     for (size_t p = 0; p < patterns.count; p++) {
         gm_nearest nearest = {.wanted = patterns.items[p]};
         size_t i = 0;
-        for (; i < count && !matches(patterns.items[p], parameters[i]->name); i++)
+        for (; i < count && !gm_path_matches(patterns.items[p], parameters[i]->name); i++)
             gm_nearest_offer(&nearest, parameters[i]->name);
         if (i == count)
             return gm_fail(err, GM_E_CONFIG, "\"%s\" matches no parameter (`gimlet plan` lists them)%s",

@@ -18,6 +18,9 @@ typedef struct {
 static inline size_t gm_optimizer_count(const gm_grouping *grouping) { return grouping->groups.count + 1; }
 const gm_object *gm_optimizer_at(const gm_grouping *grouping, size_t index);
 
+/* As in the shell, but * crosses slashes, and a pattern that matches a folder matches all below it. */
+bool gm_path_matches(const char *pattern, const char *parameter);
+
 enum { GM_FROZEN = -1 };
 
 /* Freezing wins, then the first group that matches. */

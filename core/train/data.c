@@ -7,6 +7,7 @@
 #include "core/config/tree.h"
 #include "core/parallel/agreement.h"
 #include "core/train/stage.h"
+#include "core/train/streams.h"
 
 const gm_kind gm_kind_data = {.name = "data", .doc = "A source of examples, or a later stage of a pipeline."};
 
@@ -16,6 +17,8 @@ struct gm_stream {
     gm_listener listener;
     gm_stage *stages;
     size_t opened;
+    gm_objects pipeline;
+    gm_token_counts tokens;
     bool loaded, placed;
     gm_status load_status; /* Loading is tried once; its failure stays. */
     gm_error load_error;
@@ -147,7 +150,7 @@ static bool same_reals(gm_reals a, gm_reals b) {
     return a.count == b.count;
 }
 
-static gm_status fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err) {
+gm_status gm_fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err) {
     const gm_preparation *a = &given->preparation, *b = &wanted->preparation;
     const char *prefix = b->prefix ? b->prefix : "";
     if (strcmp(a->prefix ? a->prefix : "", prefix) != 0)
@@ -175,7 +178,7 @@ static gm_status fit_column(gm_column *given, const gm_column *wanted, gm_error 
                        given->name, given->classes - 1, wanted->classes, wanted->classes - 1);
     given->classes = wanted->classes;
     given->vocabulary = wanted->vocabulary;
-    return fit_preparation(given, wanted, err);
+    return gm_fit_preparation(given, wanted, err);
 }
 
 static gm_status fit_model(gm_data_spec *spec, const gm_data_spec *model, gm_error *err) {
@@ -186,6 +189,18 @@ static gm_status fit_model(gm_data_spec *spec, const gm_data_spec *model, gm_err
         GM_TRY(fit_column(&spec->columns[found], wanted, err));
     }
     return GM_OK;
+}
+
+/* A source that has numbered its classes by the model's names leaves it to this to give it those. */
+static void lend_names(gm_data_spec *spec, const gm_data_spec *model) {
+    for (gm_column *given = spec->columns; given < spec->columns + spec->count; given++) {
+        int found = gm_find_column(model, given->name);
+        const gm_column *lender = found < 0 ? NULL : &model->columns[found];
+        if (!lender || !lender->vocabulary || given->vocabulary || !given->classes || given->classes > lender->classes)
+            continue;
+        given->classes = lender->classes;
+        given->vocabulary = lender->vocabulary;
+    }
 }
 
 static gm_stage *last_stage(const gm_stream *stream) { return &stream->stages[stream->opened - 1]; }
@@ -200,15 +215,24 @@ static gm_status open_stage(gm_stream *stream, const gm_object *object, gm_error
     return methods->open ? methods->open(stage, err) : GM_OK;
 }
 
-static gm_status open_stages(gm_stream *stream, gm_objects pipeline, gm_error *err) {
-    stream->stages = GM_NEW(&stream->pool, gm_stage, pipeline.count);
-    if (!stream->stages) return gm_out_of_memory(err);
+/* Those that are not open yet. */
+static gm_status open_stages(gm_stream *stream, gm_error *err) {
+    gm_objects pipeline = stream->pipeline;
     for (size_t i = 0; i < pipeline.count; i++) {
         const gm_stage_methods *methods = pipeline.items[i]->component->methods;
-        if (methods->batch_size) stream->options.batch_size = methods->batch_size(pipeline.items[i]->self);
+        if (!methods->batch_size || (stream->options.batch_size = methods->batch_size(pipeline.items[i]->self)))
+            continue;
+        gm_error_set(
+            err,
+            "needs a number here: \"auto\" works only for the batch of train.data or train.eval_data, in training");
+        return gm_blame(pipeline.items[i], "size", GM_E_CONFIG, err);
     }
-    for (size_t i = 0; i < pipeline.count; i++) GM_TRY(open_stage(stream, pipeline.items[i], err));
+    while (stream->opened < pipeline.count) GM_TRY(open_stage(stream, pipeline.items[stream->opened], err));
     if (!stream->options.model_spec) return GM_OK;
+    if (stream->options.training) {
+        lend_names(&last_stage(stream)->spec, stream->options.model_spec);
+        return GM_OK;
+    }
     gm_status status = fit_model(&last_stage(stream)->spec, stream->options.model_spec, err);
     return gm_blame(stream->stages[0].object, NULL, status, err);
 }
@@ -223,13 +247,26 @@ gm_status gm_stream_open(gm_objects pipeline, const gm_data_options *options, gm
     opened->options = *options;
     if (options->listener) opened->listener = *options->listener;
     opened->options.listener = &opened->listener;
-    gm_status status = open_stages(opened, pipeline, err);
+    opened->pipeline = pipeline;
+    opened->stages = GM_NEW(&opened->pool, gm_stage, pipeline.count);
+    gm_status status = opened->stages ? open_stages(opened, err) : gm_out_of_memory(err);
     if (status != GM_OK) gm_stream_close(opened);
     if (status == GM_OK) *stream = opened;
     return status;
 }
 
 const gm_data_spec *gm_stream_spec(const gm_stream *stream) { return &last_stage(stream)->spec; }
+
+static void close_last_stage(gm_stream *stream) {
+    gm_stage *stage = last_stage(stream);
+    if (gm_methods_of(stage)->close) gm_methods_of(stage)->close(stage);
+    stream->opened--;
+}
+
+gm_status gm_stream_reopen_batcher(gm_stream *stream, gm_error *err) {
+    while (gm_methods_of(last_stage(stream))->role >= GM_STAGE_BATCHER && stream->opened > 1) close_last_stage(stream);
+    return open_stages(stream, err);
+}
 
 static gm_status load_stages(gm_stream *stream, gm_error *err) {
     for (gm_stage *stage = stream->stages; stage <= last_stage(stream); stage++)
@@ -247,10 +284,42 @@ gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *e
     return status;
 }
 
+/* Ranks that hold the same rows each count a share of them. */
+static double own_tokens(const gm_stream *stream, const gm_array *column) {
+    const gm_mesh *mesh = stream->options.mesh;
+    int64_t rows = column->type.axes[0].size, length = column->type.axes[1].size, count = 0;
+    gm_range own = gm_own_examples(mesh, rows);
+    const int32_t *ids = (const int32_t *)column->data + own.first * length;
+    for (int64_t i = 0; i < own.count * length; i++) count += ids[i] >= 0;
+    int holders = gm_rank_count(stream->options.world);
+    return (double)count / (own.count == rows ? holders : GM_MAX(holders / mesh->sizes[gm_batch_axis(mesh)], 1));
+}
+
+/* The input of a language model is its target again, so only a ragged one is a source. */
+static void count_tokens(gm_stream *stream, const gm_batch *batch) {
+    const gm_data_spec *spec = gm_stream_spec(stream);
+    for (int i = 0; i < spec->count; i++) {
+        const gm_column *column = &spec->columns[i];
+        const char *slash = strrchr(column->name, '/'), *name = slash ? slash + 1 : column->name;
+        if (column->type.dtype != GM_I32 || column->type.rank != 1 || strcmp(column->type.axes[0].name, "length") != 0)
+            continue;
+        if (strcmp(name, "target") == 0) stream->tokens.target += own_tokens(stream, &batch->columns[i]);
+        if (strcmp(name, "input") == 0 && column->ragged)
+            stream->tokens.source += own_tokens(stream, &batch->columns[i]);
+    }
+}
+
+gm_token_counts gm_stream_take_tokens(gm_stream *stream) {
+    gm_token_counts tokens = stream->tokens;
+    stream->tokens = (gm_token_counts){0};
+    return tokens;
+}
+
 gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err) {
     if (!stream->placed) return gm_fail(err, GM_E_DATA, "the data has no position: a seek must come first");
     gm_stage *last = last_stage(stream);
     GM_TRY(gm_methods_of(last)->next(last, batch, err));
+    if (stream->options.training && batch->size) count_tokens(stream, batch);
     return gm_vote(stream->options.world, NULL, err);
 }
 
@@ -264,10 +333,7 @@ gm_status gm_stream_text(const gm_stream *stream, int64_t index, const char *col
 
 void gm_stream_close(gm_stream *stream) {
     if (!stream) return;
-    for (; stream->opened > 0; stream->opened--) {
-        gm_stage *stage = last_stage(stream);
-        if (gm_methods_of(stage)->close) gm_methods_of(stage)->close(stage);
-    }
+    while (stream->opened > 0) close_last_stage(stream);
     gm_pool_free(&stream->pool);
 }
 

@@ -23,17 +23,7 @@ static const gm_field early_stopping_fields[] = {
 
 static gm_status prepare(const gm_object *hook, const gm_metrics *metrics, gm_error *err) {
     const early_stopping *stopping = hook->self;
-    gm_nearest nearest = {.wanted = stopping->metric};
-    gm_label names = {{0}};
-    for (int i = 0; i < metrics->count; i++) {
-        const char *name = metrics->items[i].name;
-        if (strcmp(name, stopping->metric) == 0) return GM_OK;
-        gm_nearest_offer(&nearest, name);
-        if (gm_is_headline(name)) names = gm_format("%s%s%s", names.text, i ? ", " : "", name);
-    }
-    gm_error_set(err, "this model has no metric '%s' (it has %s)%s", stopping->metric, names.text,
-                 gm_nearest_hint(&nearest).text);
-    return gm_blame(hook, "metric", GM_E_CONFIG, err);
+    return gm_blame(hook, "metric", gm_check_metric(*metrics, stopping->metric, err), err);
 }
 
 /* NULL when the state is new, or was made for another metric. */

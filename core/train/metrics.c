@@ -6,6 +6,19 @@
 
 #include "core/graph/record.h"
 
+gm_status gm_check_metric(gm_metrics metrics, const char *name, gm_error *err) {
+    if (gm_find_metric(metrics, name)) return GM_OK;
+    gm_nearest nearest = {.wanted = name};
+    gm_label names = {{0}};
+    for (int i = 0; i < metrics.count; i++) {
+        const char *offered = metrics.items[i].name;
+        gm_nearest_offer(&nearest, offered);
+        if (gm_is_headline(offered)) names = gm_format("%s%s%s", names.text, i ? ", " : "", offered);
+    }
+    return gm_fail(err, GM_E_CONFIG, "this model has no metric '%s' (it has %s)%s", name, names.text,
+                   gm_nearest_hint(&nearest).text);
+}
+
 bool gm_is_headline(const char *name) { return strchr(name, '/') == strrchr(name, '/'); }
 
 static bool ends_with_word(const char *name, const char *word) {

@@ -19,6 +19,8 @@ typedef struct {
 
 /* NULL if there is none. */
 gm_metric *gm_find_metric(gm_metrics metrics, const char *name);
+/* Refuses a name that is none of theirs. */
+gm_status gm_check_metric(gm_metrics metrics, const char *name, gm_error *err);
 
 /* Whether a metric belongs in short lines and tables. Those of one layer, with two slashes or more, do not. */
 bool gm_is_headline(const char *name);

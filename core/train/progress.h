@@ -18,14 +18,20 @@ typedef struct {
     int room; /* In a progress: how many metrics its memory can hold. */
 } gm_record;
 
-/* A zeroed one is the start of a run. It holds no time, so equal runs have equal progress. */
+/* In a second, over all ranks; 0 where there is none. */
+typedef struct {
+    double steps, source_tokens, target_tokens;
+} gm_speed;
+
+/* A zeroed one is the start of a run. What is stored of it holds no time, so equal runs have equal checkpoints. */
 typedef struct {
     gm_record train;  /* Of the last update. Its step is the run's. */
     gm_record logged; /* The last update that was logged. */
     gm_record eval;   /* The last evaluation. */
     gm_cursor cursor;
-    json_t *hooks; /* The state of each hook, and of a trainer that has any, under its path in the config. */
-    gm_pool pool;  /* Of the records. */
+    json_t *hooks;  /* The state of each hook, and of a trainer that has any, under its path in the config. */
+    gm_speed speed; /* Between the last two log lines. It is not stored. */
+    gm_pool pool;   /* Of the records. */
 } gm_progress;
 
 void gm_progress_free(gm_progress *progress);

@@ -105,7 +105,7 @@ gm_status gm_allocate_batch(gm_stage *stage, gm_batch *batch, gm_error *err);
 /* Which of the batch's examples are this rank's, and those rows of each column. A stage touches no others. */
 gm_range gm_own_rows(const gm_stage *stage, const gm_batch *batch, gm_array rows[GM_MAX_COLUMNS]);
 
-/* The column that the model was built for, or NULL: always so for training data. */
+/* The column that the model was built for, or NULL. Training data has one only to take its vocabulary from. */
 const gm_column *gm_model_column(const gm_stage *stage, const char *name);
 
 /* The type of an example of real values with these extents. Two or three are an image's: height, width and channels.

@@ -3,6 +3,7 @@
 #include "core/parallel/mesh_config.h"
 #include "core/train/hook.h"
 #include "core/train/trainer.h"
+#include "core/train/warm_start.h"
 
 const gm_kind gm_kind_train = {.name = "train", .doc = "The root of an experiment."};
 
@@ -23,10 +24,14 @@ static const gm_field train_fields[] = {
      .doc = "Updates every parameter that is in no group and is not frozen."},
     {GM_SLOTS(gm_train, optimizer_groups, gm_kind_optimizer_group), .doc = "Other optimizers for some parameters."},
     {GM_STRINGS(gm_train, freeze), .doc = "Patterns of the paths of parameters that are not trained."},
+    {GM_SLOT(gm_train, warm_start, gm_kind_warm_start), .def.s = "warm_start",
+     .doc = "Another run's weights to start from, once its `from` is set."},
     {GM_INT(gm_train, steps), .required = true, .range = "[1, inf)", .may_change = true,
      .doc = "Updates in the whole run."},
     {GM_INT(gm_train, seed), .range = "[0, inf)", .doc = "Decides initial weights, shuffling, dropout and sampling."},
     {GM_INT(gm_train, accumulate), .def.i = 1, .range = "[1, inf)", .doc = "Batches in one update."},
+    {GM_INT(gm_train, effective_batch_size), .range = "[0, 1e12]",
+     .doc = "In place of accumulate: the least size of an update, in the batch's unit; 0: not set."},
     {GM_REAL(gm_train, clip_norm), .range = "[0, inf)",
      .doc = "Gradients are scaled down to this global norm; 0: never."},
     {GM_REAL(gm_train, moving_average), .range = "[0, 1)",
@@ -39,6 +44,12 @@ static const gm_field train_fields[] = {
      .doc = "Steps between checkpoints; 0: only at the end."},
     {GM_INT(gm_train, keep), .def.i = 3, .range = "[0, inf)", .may_change = true,
      .doc = "How many of the newest checkpoints are kept; 0: all."},
+    {GM_INT(gm_train, average_last_checkpoints), .range = "[0, 256]", .may_change = true,
+     .doc = "At the end, write the mean of this many of the newest checkpoints to avg/; 0: do not."},
+    {GM_STRING(gm_train, export_on_best), .may_change = true,
+     .doc = "An evaluation metric: each time it is the best so far, the weights go to export/."},
+    {GM_INT(gm_train, keep_exports), .def.i = 5, .range = "[0, inf)", .may_change = true,
+     .doc = "How many of the newest exports are kept; 0: all."},
     {GM_INT(gm_train, timed_steps), .range = "[0, 2048]", .may_change = true,
      .doc = "Report the mean and the spread of the time of this many of the latest steps; 0: do not."},
     {GM_BOOL(gm_train, trace), .may_change = true,
@@ -62,6 +73,11 @@ static void check_train(const void *self, gm_checker *checker) {
     const gm_train *train = self;
     if (train->data.count) gm_check_pipeline(train->data, "data", checker);
     if (train->eval_data.count) gm_check_pipeline(train->eval_data, "eval_data", checker);
+    if (*train->export_on_best && !train->eval_data.count)
+        gm_complain(checker, "export_on_best", "follows evaluations, so it needs train.eval_data");
+    if (train->effective_batch_size && train->accumulate > 1)
+        gm_complain(checker, "effective_batch_size",
+                    "decides how many batches accumulate, so leave train.accumulate at 1");
     int validators = 0;
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_component *hook = train->hooks.items[i]->component;

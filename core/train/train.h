@@ -9,9 +9,12 @@ typedef struct {
     gm_object *optimizer;
     gm_objects optimizer_groups;
     gm_strings freeze;
-    int64_t steps, seed, accumulate;
+    gm_object *warm_start; /* Its `self` is a gm_warm_start. */
+    int64_t steps, seed, accumulate, effective_batch_size;
     double clip_norm, moving_average;
     int64_t log_every, eval_every, checkpoint_every, keep, threads;
+    int64_t average_last_checkpoints, keep_exports;
+    const char *export_on_best;
     int64_t timed_steps;
     bool trace;
     int device; /* A gm_device_choice. */

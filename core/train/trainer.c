@@ -30,6 +30,7 @@ static gm_status log_step(gm_training *t, gm_error *err) {
     gm_progress *progress = &t->progress;
     if (progress->logged.step == progress->train.step) return GM_OK;
     GM_TRY(gm_progress_keep(progress, &progress->logged, progress->train.step, progress->train.metrics, err));
+    GM_TRY(gm_meter_read(&t->meter, t->world, &progress->speed, err));
     GM_TRY(t->recorder.log(t->recorder.context, "train", &progress->logged, err));
     announce(t, GM_EVENT_LOGGED);
     return GM_OK;
@@ -123,7 +124,7 @@ static bool must_wait_at(const gm_training *t, int64_t step, int64_t every) {
                                 gm_validation_of(t->train).every};
     for (size_t i = 0; i < GM_COUNT(cadences); i++)
         if (cadences[i] && step % cadences[i] == 0) return true;
-    return step >= t->train->steps || step <= GM_WARM_UP_STEPS || must_stop_at(t, step);
+    return step >= t->train->steps || t->steps_made < GM_WARM_UP_STEPS || must_stop_at(t, step);
 }
 
 /* Ranks differ in their clocks and their signals, so they vote after starting each step. It waits for no device. */
@@ -170,9 +171,13 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
         gm_record result = {.step = t->progress.train.step + 1};
         GM_TRY(gm_context(err, gm_learner_finish_step(t->learner, &result.metrics, err), "step %" PRId64, result.step));
         GM_TRY(gm_progress_keep(&t->progress, &t->progress.train, result.step, result.metrics, err));
+        t->steps_made++;
+        t->loss_sum += result.metrics.items[0].value;
         if (!check_loss(t, &result.metrics, "loss")) return GM_OK;
         announce(t, GM_EVENT_STEPPED);
     }
+    gm_token_counts tokens = gm_stream_take_tokens(t->data);
+    if (t->steps_made > GM_WARM_UP_STEPS) gm_meter_add(&t->meter, count, tokens, gm_seconds() - start);
     if (is_due(t, log_every)) GM_TRY(gm_training_log(t, err));
     double seconds = (gm_seconds() - start) / (double)count;
     int64_t step = t->progress.train.step;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/graph/timeline.h"
+#include "core/train/meter.h"
 #include "core/train/progress.h"
 #include "core/train/step_times.h"
 
@@ -47,6 +48,9 @@ typedef struct {
     /* The trainer updates these. */
     gm_progress progress;
     gm_step_times times;
+    int64_t steps_made; /* In this start. */
+    double loss_sum;    /* Of those. */
+    gm_meter meter;
     gm_range traced;      /* The steps of a trace that is yet to be recorded. */
     gm_timeline timeline; /* Whoever made the training frees its pool. */
     gm_outcome outcome;

@@ -93,10 +93,11 @@ static gm_status open_task(gm_stage *stage, const gm_object *object, task_stream
     task->name = given->name;
     options.seed = gm_key_named(options.seed, task->name);
     options.world = NULL; /* The outer stream votes for all. */
-    if (options.model_spec && gm_task_spec(options.model_spec, task->name, &task->wanted) < 0)
+    bool is_new = options.model_spec && gm_task_spec(options.model_spec, task->name, &task->wanted) < 0;
+    if (is_new && !options.training)
         return gm_blame(object, "name", gm_fail(err, GM_E_SHAPE, "the training data has no task '%s'", task->name),
                         err);
-    if (options.model_spec) options.model_spec = &task->wanted;
+    if (options.model_spec) options.model_spec = is_new ? NULL : &task->wanted;
     GM_TRY(gm_stream_open(given->data, &options, &task->stream, err));
     return gm_blame(object, NULL, add_columns(stage, task, err), err);
 }

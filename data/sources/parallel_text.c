@@ -159,10 +159,14 @@ static gm_status describe_columns(gm_stage *stage, gm_error *err) {
                                                      .marks_start = self->source_markers & START,
                                                      .marks_end = self->source_markers & END}};
     columns[GM_TARGET] = (gm_column){"target", .ragged = true, .preparation.marks_end = true};
-    if (self->joint_vocabulary && !stage->options->model_spec) return make_vocabulary(stage, GM_SOURCE, GM_TARGET, err);
+    bool borrows[GM_SIDES];
     for (int side = 0; side < GM_SIDES; side++)
-        GM_TRY(stage->options->model_spec ? borrow_vocabulary(stage, side, err)
-                                          : make_vocabulary(stage, side, side, err));
+        borrows[side] = stage->options->training ? gm_model_column(stage, columns[side].name) != NULL
+                                                 : stage->options->model_spec != NULL;
+    if (self->joint_vocabulary && !borrows[GM_SOURCE] && !borrows[GM_TARGET])
+        return make_vocabulary(stage, GM_SOURCE, GM_TARGET, err);
+    for (int side = 0; side < GM_SIDES; side++)
+        GM_TRY(borrows[side] ? borrow_vocabulary(stage, side, err) : make_vocabulary(stage, side, side, err));
     return GM_OK;
 }
 

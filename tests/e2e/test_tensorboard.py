@@ -29,13 +29,13 @@ def event_file(run):
 
 
 def scalars(run):
-    """Every scalar in the file, with nothing purged: (tag, step, value, time)."""
+    """Every scalar in the file but the speeds, with nothing purged: (tag, step, value, time)."""
     events = LegacyEventFileLoader(str(event_file(run))).Load()
     return [
         (value.tag, event.step, value.simple_value, event.wall_time)
         for event in events
         for value in event.summary.value
-        if value.HasField("simple_value")
+        if value.HasField("simple_value") and value.tag != "steps_per_sec"
     ]
 
 

@@ -1,0 +1,146 @@
+#include "bindings/run/saving.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "bindings/run/metrics_log.h"
+#include "bindings/run/restore.h"
+#include "core/base/files.h"
+#include "core/base/json.h"
+#include "core/parallel/agreement.h"
+#include "models/distill.h"
+
+static const gm_train *train_of(const gm_saver *s) { return s->train->self; }
+
+static gm_status on_rank_0(gm_saver *s, gm_slow_work *work, gm_error *err) {
+    return gm_work_patiently(s->setup->seat.world, gm_leads(s->setup->seat.world) ? work : NULL, s, err);
+}
+
+/* A path is roomier than a label. */
+static gm_error in_folder(const gm_saver *s, const char *name) {
+    gm_error path;
+    gm_error_set(&path, "%s/%s", s->folder->path ? s->folder->path : "", name);
+    return path;
+}
+
+/* The run will come to those steps again, and the checkpoint does not know of them. */
+gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err) {
+    GM_TRY(gm_series_clear_after(saver->folder->checkpoints, saver->step, saver->listener, err));
+    return gm_series_remove_after(in_folder(saver, "export").text, saver->step, err);
+}
+
+/* The export that the newest checkpoint knows as the best stays, as a kill would take the run back there. */
+static gm_status prune_exports(void *context, gm_error *err) {
+    const gm_saver *s = context;
+    if (!*train_of(s)->export_on_best) return GM_OK;
+    return gm_series_prune_sparing(in_folder(s, "export").text, train_of(s)->keep_exports, s->step, err);
+}
+
+static gm_status prune(void *context, gm_error *err) {
+    const gm_saver *s = context;
+    const gm_train *train = train_of(s);
+    int64_t keep = train->keep ? GM_MAX(train->keep, train->average_last_checkpoints) : 0;
+    GM_TRY(gm_series_prune(s->folder->checkpoints, keep, err));
+    return prune_exports(context, err);
+}
+
+gm_status gm_saver_prune(gm_saver *saver, gm_error *err) { return on_rank_0(saver, prune, err); }
+
+static gm_status write_into(const gm_saver *s, const char *folder, const gm_description *description,
+                            const gm_progress *progress, gm_tensors tensors, gm_error *err) {
+    gm_world *world = s->setup->seat.world;
+    gm_pool pool = {0};
+    const char *path = gm_leads(world) ? gm_series_path(&pool, folder, progress->train.step) : "";
+    json_t *state = gm_progress_to_json(progress);
+    gm_checkpoint_header header = {progress->train.step, gm_text_get(&description->config), description->sources, state,
+                                   gm_stream_spec(s->setup->data)};
+    gm_status status = path && state ? gm_checkpoint_save(world, path, &header, tensors, err) : gm_out_of_memory(err);
+    json_decref(state);
+    gm_pool_free(&pool);
+    return status;
+}
+
+static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(((gm_saver *)context)->folder, err); }
+
+gm_status gm_save(gm_saver *saver, const gm_progress *progress, gm_error *err) {
+    GM_TRY(on_rank_0(saver, flush_log, err)); /* The log must never be behind a checkpoint. */
+    GM_TRY(write_into(saver, saver->folder->checkpoints, &saver->description, progress,
+                      gm_learner_state(saver->setup->learner), err));
+    saver->step = progress->train.step;
+    return gm_saver_prune(saver, err);
+}
+
+static gm_status make_export_folder(void *context, gm_error *err) {
+    return gm_make_folders(in_folder(context, "export").text, err);
+}
+
+static gm_status export_weights(gm_saver *s, const gm_progress *progress, gm_error *err) {
+    GM_TRY(on_rank_0(s, make_export_folder, err));
+    bool distils = gm_distillation_of(train_of(s)->model);
+    gm_pool pool = {0};
+    gm_tensors state = gm_learner_state(s->setup->learner);
+    gm_tensor **weights = GM_NEW(&pool, gm_tensor *, state.count);
+    if (!weights) return gm_out_of_memory(err);
+    size_t count = 0;
+    for (size_t i = 0; i < state.count; i++) {
+        const char *path = state.items[i]->path;
+        if ((gm_parameter_path(path) || gm_after(path, "average/")) && !(distils && gm_is_teacher_tensor(path)))
+            weights[count++] = state.items[i];
+    }
+    gm_status status = write_into(s, in_folder(s, "export").text, distils ? &s->student : &s->description, progress,
+                                  (gm_tensors){weights, count}, err);
+    gm_pool_free(&pool);
+    return status == GM_OK ? on_rank_0(s, prune_exports, err) : status;
+}
+
+static bool beats(const json_t *best, const gm_metric *metric) {
+    const char *name;
+    double value;
+    if (json_unpack((json_t *)best, "{ss sF}", "metric", &name, "value", &value) != 0 || strcmp(name, metric->name) != 0)
+        return true;
+    return gm_lower_is_better(name) ? metric->value < value : metric->value > value;
+}
+
+gm_status gm_export_if_best(gm_saver *saver, gm_progress *progress, gm_error *err) {
+    const gm_metric *metric = gm_find_metric(progress->eval.metrics, train_of(saver)->export_on_best);
+    if (!metric) return GM_OK;
+    json_t *memory = gm_progress_memory(progress, saver->train);
+    if (!memory) return gm_out_of_memory(err);
+    double value = metric->value; /* Rank 0's, so that all take the same way. */
+    GM_TRY(gm_share_bytes(saver->setup->seat.world, &value, sizeof value, err));
+    if (!isfinite(value) || !beats(json_object_get(memory, "best"), &(gm_metric){metric->name, value})) return GM_OK;
+    json_t *best =
+        json_pack("{ss sf sI}", "metric", metric->name, "value", value, "step", (json_int_t)progress->eval.step);
+    if (json_object_set_new(memory, "best", best) != 0) return gm_out_of_memory(err);
+    GM_TRY(export_weights(saver, progress, err));
+    gm_tell(saver->listener, GM_NOTE, "exported step %" PRId64 ", whose %s of %.4g is the best so far",
+            progress->eval.step, metric->name, value);
+    return GM_OK;
+}
+
+static gm_status derive(const gm_saver *s, const char *name, const gm_description *student, gm_error *err) {
+    gm_pool pool = {0};
+    gm_error output = in_folder(s, name);
+    gm_derivation derivation = {.most = GM_MAX(train_of(s)->average_last_checkpoints, 1),
+                                .output = output.text,
+                                .student = student,
+                                .listener = s->listener};
+    gm_status status = gm_series_list(&pool, s->folder->checkpoints, &derivation.inputs, err);
+    if (status == GM_OK) status = gm_derive_checkpoint(derivation, NULL, err);
+    gm_pool_free(&pool);
+    return gm_context(err, status, "the run is saved, but '%s' cannot be written", output.text);
+}
+
+static gm_status finish(void *context, gm_error *err) {
+    const gm_saver *s = context;
+    if (train_of(s)->average_last_checkpoints) GM_TRY(derive(s, "avg", NULL, err));
+    return s->student.sources ? derive(s, "student", &s->student, err) : GM_OK;
+}
+
+gm_status gm_saver_finish(gm_saver *saver, gm_error *err) { return on_rank_0(saver, finish, err); }
+
+void gm_saver_close(gm_saver *saver) {
+    gm_description_free(&saver->description);
+    gm_description_free(&saver->student);
+}

@@ -1,0 +1,28 @@
+/* The checkpoints that a run writes: its own, the exports of its best weights, their average, and a student. */
+#pragma once
+
+#include "bindings/run/derived.h"
+#include "bindings/run/folder.h"
+#include "bindings/run/setup.h"
+#include "core/train/progress.h"
+
+/* All ranks make each call together, but for gm_saver_rewind. Only rank 0 has the folder and the descriptions. */
+typedef struct {
+    const gm_object *train;
+    const gm_setup *setup;
+    const gm_folder *folder;
+    const gm_listener *listener;
+    gm_description description, student; /* The second is empty unless the run distils. */
+    int64_t step;                        /* Of the newest checkpoint; 0: there is none. */
+} gm_saver;
+
+/* On rank 0, before the first step: clears away what lies past the newest checkpoint. */
+gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err);
+gm_status gm_save(gm_saver *saver, const gm_progress *progress, gm_error *err);
+/* Removes the checkpoints and exports that are no longer to be kept. Saving does that too. */
+gm_status gm_saver_prune(gm_saver *saver, gm_error *err);
+/* Follows an evaluation. The progress remembers the best value. */
+gm_status gm_export_if_best(gm_saver *saver, gm_progress *progress, gm_error *err);
+/* Once no step is left, and the last is saved: writes avg/ and student/, if the run has those. */
+gm_status gm_saver_finish(gm_saver *saver, gm_error *err);
+void gm_saver_close(gm_saver *saver);
