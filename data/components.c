@@ -3,6 +3,7 @@
 extern const gm_component gm_idx, gm_cifar10, gm_image_folder, gm_arrays_source, gm_text_source, gm_corpus,
     gm_synthetic;
 extern const gm_component gm_synthetic_ranking;
+extern const gm_component gm_criteo, gm_tfrecord;
 extern const gm_component gm_subset, gm_resize, gm_random_crop, gm_random_flip, gm_normalize_stage;
 extern const gm_component gm_coco, gm_scenes, gm_cell_targets, gm_by_task, gm_task_data;
 extern const gm_component gm_parallel_text, gm_tabular;
@@ -22,6 +23,8 @@ const gm_component *const gm_data_components[] = {
     &gm_text_source,
     &gm_corpus,
     &gm_parallel_text,
+    &gm_criteo,
+    &gm_tfrecord,
     &gm_synthetic,
     &gm_synthetic_ranking,
     &gm_subset,
