@@ -57,6 +57,12 @@ int gimlet_evaluate(gimlet_model *model) {
     return gm_context_leave(model->context, status, err.text);
 }
 
+static gm_status prepare(gm_inference *run, gm_error *err) {
+    GM_TRY(gm_inference_prepare(run, err));
+    if (!run->table.schema) return GM_OK;
+    return gm_fail(err, GM_E_DATA, "the model reads the rows of a table, which only `gimlet infer` takes");
+}
+
 /* `status` is that of taking the input. */
 static int answer(gimlet_model *model, gm_status status, const gm_array *example, gm_error *err) {
     gm_inference *run = &model->inference;
@@ -73,7 +79,7 @@ int gimlet_infer_text(gimlet_model *model, const char *text) {
     gm_array example;
     gm_error err;
     gm_status status = gm_need_argument(text, "text", &err);
-    if (status == GM_OK) status = gm_inference_prepare(run, &err);
+    if (status == GM_OK) status = prepare(run, &err);
     if (status == GM_OK) status = gm_infer_input_take_text(&run->input, (gm_span){text, strlen(text)}, &example, &err);
     return answer(model, status, &example, &err);
 }
@@ -84,7 +90,7 @@ int gimlet_infer_numbers(gimlet_model *model, const double *numbers, size_t coun
     gm_array example;
     gm_error err;
     gm_status status = gm_need_argument(numbers, "numbers", &err);
-    if (status == GM_OK) status = gm_inference_prepare(run, &err);
+    if (status == GM_OK) status = prepare(run, &err);
     if (status == GM_OK) status = gm_infer_input_take_numbers(&run->input, numbers, count, &example, &err);
     return answer(model, status, &example, &err);
 }

@@ -35,7 +35,7 @@ typedef struct {
 static gm_status open_inputs(void *context, gm_error *err) {
     const opening *o = context;
     if (o->targets) GM_TRY(gm_infer_input_open(&o->run->targets, o->targets, err));
-    return gm_infer_input_open(&o->run->input, o->input, err);
+    return gm_inference_open(o->run, o->input, err);
 }
 
 static gm_status check_exists(const char *path, gm_error *err) {
@@ -62,7 +62,10 @@ static gm_status start(const gm_arguments *args, const gm_listener *listener, gm
     GM_TRY(read_flags(args, &o, err));
     GM_TRY(gm_trained_open_on(world, args->operands.items[0], args->overrides, listener, &run->trained, err));
     GM_TRY(gm_inference_prepare(run, err));
-    if (!o.input && isatty(STDIN_FILENO))
+    bool is_typed = !o.input && isatty(STDIN_FILENO);
+    if (is_typed && run->table.schema)
+        gm_tell(listener, GM_NOTE, "type a header, then one row on each line, and Ctrl-D to end");
+    else if (is_typed)
         gm_tell(listener, GM_NOTE, "type one %s on each line, and Ctrl-D to end",
                 run->input.codec                     ? run->input.column->ragged ? "sentence" : "prompt"
                 : gm_takes_images(run->input.column) ? "image's path"
@@ -98,6 +101,7 @@ const gm_command gm_command_infer = {
     .doc = "Run a trained model on new inputs, with one line of output for each.",
     .details =
         "A translation model reads one sentence on each line, and prints its translation.\n"
+        "A model of a table reads CSV with a header, or TFRecord, and prints a class or a number for each row.\n"
         "A language model reads one prompt on each line, and prints it with its continuation. Newlines and\n"
         "backslashes are escaped. A classifier reads one example's numbers on each line, or an IDX file, and\n"
         "prints the class. A classifier of images also reads a PNG or JPEG file, a folder of them, or one's path\n"

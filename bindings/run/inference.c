@@ -4,6 +4,7 @@
 
 #include "core/parallel/agreement.h"
 #include "data/files/pixels.h"
+#include "data/sources/tabular.h"
 
 enum { BATCHES_IN_WINDOW = 32, MOST_WINDOW_BYTES = 1 << 25 };
 
@@ -43,14 +44,22 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
     inference->spec = gm_predicted_spec(inference->trained.train->model, inference->trained.spec);
     const gm_data_spec *spec = &inference->spec;
     int input = gm_find_column(spec, "input"), target = gm_find_column(spec, "target");
-    if (input < 0 || target < 0)
+    const char *schema = target < 0 ? NULL : spec->columns[target].table;
+    if ((input < 0 && !schema) || target < 0)
         return gm_fail(err, GM_E_CHECKPOINT, "there is nothing to predict: the model was trained on data with no %s",
                        input < 0 ? "input" : "target");
     inference->input.listener = inference->trained.listener;
     inference->target = &spec->columns[target];
-    GM_TRY(prepare_reading(&inference->input, &spec->columns[input], &inference->codec, err));
+    inference->table = (gm_infer_table){schema, gm_dialect_of(inference->trained.train->data),
+                                        .listener = inference->trained.listener};
+    if (!schema) GM_TRY(prepare_reading(&inference->input, &spec->columns[input], &inference->codec, err));
     GM_TRY(prepare_targets(inference, err));
     return inference->trained.learner ? GM_OK : gm_inference_load(inference, err);
+}
+
+gm_status gm_inference_open(gm_inference *inference, const char *path, gm_error *err) {
+    return inference->table.schema ? gm_infer_table_open(&inference->table, path, err)
+                                   : gm_infer_input_open(&inference->input, path, err);
 }
 
 /* `columns` are the spec's. */
@@ -72,8 +81,17 @@ static gm_status read_target(gm_inference *inference, bool has_input, gm_array *
                    gm_infer_input_place(longer, gm_infer_input_line(longer)).text, has_input ? "targets" : "inputs");
 }
 
+static gm_status read_row(gm_inference *inference, gm_error *err) {
+    gm_array columns[GM_MAX_COLUMNS] = {0};
+    GM_TRY(gm_infer_table_next(&inference->table, &inference->spec, columns, err));
+    if (inference->table.ended) return GM_OK;
+    inference->input.count = inference->table.count;
+    return add_to_window(inference, columns, err);
+}
+
 /* Adds nothing at the end. */
 static gm_status read_example(gm_inference *inference, gm_error *err) {
+    if (inference->table.schema) return read_row(inference, err);
     gm_array columns[GM_MAX_COLUMNS] = {0}, *example = &columns[gm_find_column(&inference->spec, "input")];
     GM_TRY(gm_infer_input_next(&inference->input, example, err));
     if (inference->scores_targets)
@@ -82,17 +100,17 @@ static gm_status read_example(gm_inference *inference, gm_error *err) {
 }
 
 /* Whether the next input may be long in coming, or may depend on the last answer. */
-static bool is_conversation(const gm_infer_input *input) {
+static bool is_conversation(const gm_inference *inference) {
+    const gm_infer_input *input = &inference->input;
+    const gm_reader *reader = input->lines && !input->is_idx ? input->lines->reader : inference->table.reader;
     struct stat info;
-    if (!input->lines || input->is_idx) return false;
-    return fstat(gm_reader_facts(input->lines->reader)->descriptor, &info) != 0 || !S_ISREG(info.st_mode);
+    return reader && (fstat(gm_reader_facts(reader)->descriptor, &info) != 0 || !S_ISREG(info.st_mode));
 }
 
 static gm_status read_window(void *context, gm_error *err) {
     gm_inference *inference = context;
     const gm_window *window = &inference->window;
-    size_t most =
-        is_conversation(&inference->input) ? 1 : (size_t)GM_MIN(inference->batch_size, 1 << 20) * BATCHES_IN_WINDOW;
+    size_t most = is_conversation(inference) ? 1 : (size_t)GM_MIN(inference->batch_size, 1 << 20) * BATCHES_IN_WINDOW;
     for (size_t count = 0; inference->held_status == GM_OK && count < most; count++) {
         inference->held_status = read_example(inference, &inference->held_error);
         if (window->origins.count == count || window->packed.size > MOST_WINDOW_BYTES) break;
@@ -137,6 +155,7 @@ void gm_inference_close(gm_inference *inference) {
     gm_window_free(&inference->window);
     gm_infer_input_close(&inference->input);
     gm_infer_input_close(&inference->targets);
+    gm_infer_table_close(&inference->table);
     gm_codec_close(&inference->codec);
     gm_codec_close(&inference->target_codec);
     gm_trained_close(&inference->trained);

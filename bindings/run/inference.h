@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bindings/run/infer_input.h"
+#include "bindings/run/infer_table.h"
 #include "bindings/run/trained.h"
 #include "bindings/run/window.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     const gm_column *target;
     gm_codec codec, target_codec; /* The second only for a vocabulary of its own. */
     gm_infer_input input, targets;
+    gm_infer_table table; /* In place of `input`, if it has a schema. */
 
     gm_window window;
     gm_prediction *predictions; /* Of its examples. */
@@ -29,6 +31,8 @@ typedef struct {
 gm_status gm_inference_load(gm_inference *inference, gm_error *err);
 /* Sets up `input` and loads the weights. */
 gm_status gm_inference_prepare(gm_inference *inference, gm_error *err);
+/* Opens the inputs. A NULL path is standard input. */
+gm_status gm_inference_open(gm_inference *inference, const char *path, gm_error *err);
 /* Fills the window from the open `input`, which only rank 0 has. It is empty at the end, or unless `wanted`. */
 gm_status gm_inference_next(gm_inference *inference, bool wanted, gm_error *err);
 /* In place of that, fills it with one example that `input` has taken. */

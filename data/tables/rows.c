@@ -144,8 +144,8 @@ gm_status gm_next_row(gm_table_rows *rows, bool *ended, gm_error *err) {
 
 gm_status gm_reread_rows(const gm_table_rows *rows, gm_table_rows *again, gm_error *err) {
     *again = (gm_table_rows){rows->dialect, .paths = {&rows->paths.items[GM_MAX(rows->opened, 1) - 1], 1}};
-    for (size_t i = 0; i < rows->columns.count; i++)
-        GM_TRY(add_column(again, rows->columns.items[i].name, rows->columns.items[i].wanted, err));
+    for (const gm_table_column *c = rows->columns.items; c < rows->columns.items + rows->columns.count; c++)
+        GM_TRY(add_column(again, c->name, c->wanted || c->field >= 0, err));
     return GM_OK;
 }
 

@@ -12,6 +12,9 @@
 #include "models/ranking/auc.h"
 #include "models/ranking/embedding.h"
 
+/* Without these, the penalty on a table of a few dozen rows would shrink every weight to zero. */
+enum { EXTRA_EXAMPLES = 1000 };
+
 typedef struct {
     gm_object *embeddings, *body, *loss;
     double penalty;
@@ -25,7 +28,7 @@ static const gm_field table_model_fields[] = {
     {GM_SLOT(table_model, loss, gm_kind_loss), .def.s = "cross_entropy",
      .doc = "Scores the logits of classes. A number is scored by its squared error."},
     {GM_REAL(table_model, penalty), .range = "[0, inf)",
-     .doc = "Training adds the sum of the squared weights, times this, divided by the number of examples."},
+     .doc = "Training adds the sum of the squared weights, times this, divided by the examples plus 1,000."},
     {0},
 };
 
@@ -86,7 +89,7 @@ static gm_objective table_objective(const void *self, gm_graph *g, const gm_data
                                                  : class_objective(m, g, target_of(spec), output, target);
     int64_t examples = target_of(spec)->examples ? target_of(spec)->examples : spec->examples;
     if (m->penalty > 0 && gm_pass_of(g)->clock.id)
-        add_penalty(g, first, m->penalty / (double)GM_MAX(examples, 1), objective.count);
+        add_penalty(g, first, m->penalty / (double)(examples + EXTRA_EXAMPLES), objective.count);
     return objective;
 }
 

@@ -91,6 +91,9 @@ train.optimizer_groups = { group { match = { "embeddings" }, optimizer = lazy_ad
 train.accumulate, train.clip_norm = 2, 0.2
 """
 MODELS = {
+    "table_model": RANKING
+    + "train.model = table_model { body = mlp { hidden = { 9 } }, penalty = 15 }\n"
+    + "train.optimizer_groups, train.accumulate = {}, 1",
     "dlrm": RANKING,
     "translation": PAIRS + TRANSLATION,
     "t5": PAIRS + T5,
