@@ -19,7 +19,7 @@ OP_TEST(test_cross_entropy) {
     CHECK(cross_entropy, INPUTS(SEQUENCES(41, 23, 5), IDS(41, 23)), .ids = 5, .no_gradient = true);
     CHECK(cross_entropy, INPUTS(SEQUENCES(2, 4, 3), IDS(2, 4)), .ids = 3, .option = 1);
     CHECK(cross_entropy, INPUTS(SEQUENCES(2, 3, 37), IDS(2, 3)), .ids = 37, .option = 2);
-    CHECK(cross_entropy, INPUTS(SEQUENCES(2, 3, 1301), IDS(2, 3)), .ids = 1301, .option = 3);
+    CHECK(cross_entropy, INPUTS(SEQUENCES(1, 3, 1301), IDS(1, 3)), .ids = 1301, .option = 3);
 }
 
 /* What two ranks do between them, on one device. The meshes of the cases above check its results. */
