@@ -144,3 +144,26 @@ def test_smoothing_and_z_loss_count_in_training_only(gimlet, options, loss):
 def test_published_shapes_have_their_parameter_counts(gimlet, root, config, overrides, parameters):
     data = ["train.data=synthetic{shape={8},vocabulary_size=32100}|batch{size=2}", "train.steps=1"]
     assert gimlet.json("plan", root / f"configs/{config}.lua", *data, *overrides)["parameters"] == parameters
+
+
+def test_t5_starts_as_t5x_does(gimlet):
+    write_model(gimlet, "t5")
+    gimlet("train", "model.lua", "WIDTH=64", "HEAD_SIZE=16", "HIDDEN=100", *PROBE, "-o", "run")
+    weights = read_arrays(gimlet.folder / "run", "params")
+    fans = {"tokens": 1, "head/weight": 64, "encoder/1/feed_forward/down/weight": 100}
+    for part, fan in ("query", 64 * 16), ("key", 64), ("output", 32):
+        fans |= {f"decoder/1/{name}/{part}/weight": fan for name in ("attention", "cross_attention")}
+    assert {path: weights[path].std() ** -2 for path in fans} == pytest.approx(fans, rel=0.15)
+
+
+@pytest.mark.parametrize("config", ["translate", "translate_base"])
+def test_the_recipes_learn(gimlet, root, config):
+    lines = [[f"w{(3 * n + 5 * i) % 7}" for i in range(1 + n % 3)] for n in range(21)]
+    gimlet.write("source", "".join(" ".join(line) + "\n" for line in lines))
+    gimlet.write("target", "".join(" ".join(reversed(line)).upper() + "\n" for line in lines))
+    files = [f"{split}_{side.upper()}={side}" for split in ("TRAIN", "EVAL") for side in ("source", "target")]
+    small = ["STEPS=250", "WARMUP=50", "LAYERS=1", "WIDTH=32", "BATCH_TOKENS=64", "train.threads=1"]
+    if config == "translate_base":
+        small += ["EFFECTIVE_BATCH_TOKENS=100", "LR=0.5", "train.checkpoint_every=25"]
+    summary = gimlet.json("train", root / f"configs/{config}.lua", *files, *small, "-o", "run")
+    assert summary["eval"]["accuracy"] > 0.95
