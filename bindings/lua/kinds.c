@@ -52,7 +52,10 @@ static gm_objective objective_of(const gm_graph *g, traced sums) {
     gm_objective objective = {.loss = sums.at[0], .count = sums.at[1], .correct = sums.at[2]};
     for (size_t i = 0; i < g->nodes.count; i++) {
         const gm_node *node = &g->nodes.items[i];
-        objective.has_perplexity |= node->op == &gm_op_cross_entropy && node->out[0].id == objective.loss.id;
+        if (node->op != &gm_op_cross_entropy || node->out[0].id != objective.loss.id) continue;
+        objective.has_perplexity = gm_is_plain_cross_entropy(((const gm_cross_entropy_attrs *)node->attrs)->options);
+        objective.output = node->in[0];
+        objective.target = node->in[1];
     }
     return objective;
 }
