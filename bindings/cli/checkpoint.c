@@ -2,6 +2,7 @@
 
 #include "bindings/cli/display.h"
 #include "bindings/cli/tensors.h"
+#include "bindings/cli/vocabulary.h"
 #include "bindings/run/derived.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
@@ -161,32 +162,39 @@ static int run(gm_arguments *args) {
     static const struct {
         const char *name;
         int (*run)(gm_arguments *args);
-    } actions[] = {{"inspect", inspect}, {"verify", verify}, {"average", average}};
-    if (strcmp(args->operands.items[0], "average") != 0 && (gm_flag_value(args, "output") || gm_flag_value(args, "last")))
-        return gm_report_failure(args, GM_E_CONFIG, "--output and --last are only for checkpoint average");
+    } actions[] = {
+        {"inspect", inspect}, {"verify", verify}, {"average", average}, {"vocabulary", gm_write_vocabularies}};
+    bool averages = strcmp(args->operands.items[0], "average") == 0;
+    bool writes = averages || strcmp(args->operands.items[0], "vocabulary") == 0;
+    if (!averages && gm_flag_value(args, "last"))
+        return gm_report_failure(args, GM_E_CONFIG, "--last is only for checkpoint average");
+    if (!writes && gm_flag_value(args, "output"))
+        return gm_report_failure(args, GM_E_CONFIG, "--output is only for checkpoint average and vocabulary");
     gm_nearest nearest = {.wanted = args->operands.items[0]};
     for (size_t i = 0; i < GM_COUNT(actions); i++) {
         if (strcmp(actions[i].name, nearest.wanted) == 0) return actions[i].run(args);
         gm_nearest_offer(&nearest, actions[i].name);
     }
     gm_error err;
-    gm_error_set(&err, "checkpoint has no action '%s', only inspect, verify and average%s", nearest.wanted,
+    gm_error_set(&err, "checkpoint has no action '%s', only inspect, verify, average and vocabulary%s", nearest.wanted,
                  gm_nearest_hint(&nearest).text);
     return gm_report_failure(args, GM_E_CONFIG, err.text);
 }
 
 static const gm_flag flags[] = {
-    {"output", 'o', "PATH", "For average: a folder, or a file that ends in .h5; by default RUN/avg."},
+    {"output", 'o', "PATH",
+     "For average: a folder, or a file that ends in .h5; by default RUN/avg. For vocabulary: a folder."},
     {"last", 0, "N", "For average: how many of a run's newest checkpoints; 8 by default."},
     {0},
 };
 
 const gm_command gm_command_checkpoint = {
     .name = "checkpoint",
-    .usage = "inspect|verify|average RUN|CHECKPOINT... [-o PATH] [--last N]",
+    .usage = "inspect|verify|average|vocabulary RUN|CHECKPOINT... [-o PATH] [--last N]",
     .doc = "Describe a checkpoint, check checkpoints against their checksums, or average them.",
     .details = "For inspect, a run stands for its newest whole checkpoint; for verify, for all of them.\n"
-               "average writes the mean of the weights, with the newest's step and optimizer state.",
+               "average writes the mean of the weights, with the newest's step and optimizer state.\n"
+               "vocabulary writes the files that the tokenizers words and sentencepiece load.",
     .flags = flags,
     .min_operands = 2,
     .max_operands = -1,

@@ -162,10 +162,8 @@ def test_training_repeats_and_gives_a_model_that_the_library_loads(gimlet, algor
     models = []
     for run in ("first", "second"):
         gimlet.env["XDG_CACHE_HOME"] = str(gimlet.folder / f"{run} cache")
-        checkpoint = gimlet.folder / train(gimlet, tokenizer, run)
-        tokens = stored_tokens(checkpoint)
-        with h5py.File(checkpoint) as file:
-            models.append(file["data/vocabularies/input/rules"][:].tobytes())
+        tokens = stored_tokens(gimlet.folder / train(gimlet, tokenizer, run))
+        models.append((gimlet.folder / gimlet.json("checkpoint", "vocabulary", run, "-o", run)["input"]).read_bytes())
     assert models[0] == models[1]
     model = sentencepiece.SentencePieceProcessor(model_proto=models[0])
     assert tokens == [*model.id_to_piece(list(range(380))), "<q>", "<extra_id_1>", "<extra_id_0>"]

@@ -32,9 +32,12 @@ def train_pairs(gimlet, tokenizer, run="run"):
         ("max_size = 6, size_multiple = 8", "b z averyunlikelytoken0 averyunlikelytoken1"),
     ],
 )
-def test_words_come_by_falling_count_then_first_use(gimlet, options, words):
+def test_words_come_by_falling_count_then_first_use_and_load_again(gimlet, options, words):
     wanted = [*FIRST, *words.split()]
     assert train_pairs(gimlet, f"words {{ {options} }}") == [*wanted, "<unk>"]
+    assert gimlet("checkpoint", "vocabulary", "run", "-o", "out").stdout == "out/input.vocab\nout/target.vocab\n"
+    assert (gimlet.folder / "out/input.vocab").read_text() == as_file(*wanted)
+    assert train_pairs(gimlet, 'words { file = "out/input.vocab" }', "again") == [*wanted, "<unk>"]
 
 
 SOURCE = 'text { file = "text", length = 5, tokenizer = words { file = "vocab" } }'
