@@ -27,7 +27,7 @@ def files(gimlet):
         ("--v", ["--version"]),
         ("help ada", ["adafactor", "adagrad", "adamw", "adaptive_average_pool", "adaptive_experts"]),
         ("list tok", ["tokenizer"]),
-        ("checkpoint v", ["verify"]),
+        ("checkpoint v", ["verify", "vocabulary"]),
         ("completion ", ["bash", "zsh"]),
         ("train ", ["my configs/", "needs.gin", "plain.lua"]),
         ("train --sto", ["--stop-at"]),
