@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 import pytest
-from ranks import mpirun, needs_mpi
+from ranks import EMULATOR, emulated_gpus, mpirun, needs_mpi
 from runs import CLASSIFIER, arrays, assert_same_run, checkpoints, metrics, record, snapshot
 
 CONFIG = """
@@ -108,6 +108,34 @@ def test_any_pipeline_may_end(gimlet):
     gimlet(*command, "-o", "run", "--stop-at", 3)
     gimlet(*command, "-o", "run")
     assert_same_run("run", "unbroken")
+
+
+def test_the_first_task_to_end_ends_the_run(gimlet):
+    gimlet.write(
+        "tasks.lua",
+        """
+local function job(name) return task { name = name, model = classifier { body = mlp { hidden = { 4 } } } } end
+local function data(name, passes)
+  return task_data { name = name,
+    data = synthetic { shape = { 3 }, classes = 2, examples = 7 } | batch { size = 3, passes = passes } }
+end
+train.model = multitask { tasks = { job "a", job "b" } }
+train.data = by_task { tasks = { data("a", 0), data("b", 1) } }
+train.steps, train.threads = 20, 1
+""",
+    )
+    for _ in range(2):
+        summary = gimlet.json("train", "tasks.lua", "-o", "run")
+        assert (summary["status"], summary["step"]) == ("finished", 3)
+
+
+@pytest.mark.skipif(not (EMULATOR / "libgimlet-cuda.so").exists(), reason="built without a CUDA toolkit")
+def test_a_gpu_that_runs_ahead_stops_with_the_data(gimlet):
+    command = ["train", "c.lua", *TOKENS, "batch.passes=7", "train.steps=100", "train.log_every=100"]
+    gimlet(*command, "-o", "cpu")
+    gimlet(*command, "train.device=cuda", "-o", "gpu", env=emulated_gpus(1))
+    assert 12 < metrics("gpu")[-1]["step"] == metrics("cpu")[-1]["step"] < 100
+    assert_close_runs("gpu", "cpu")
 
 
 @needs_mpi
