@@ -34,7 +34,7 @@ function(gimlet_library folder)
   target_link_libraries(gimlet_${folder} PUBLIC ${ARG_LINK})
 endfunction()
 
-gimlet_library(core EXCEPT "/cpu\\.c$|/core/parallel/mpi/" LINK dnnl OpenMP::OpenMP_C PkgConfig::JANSSON
+gimlet_library(core EXCEPT "/cpu[^/]*\\.c$|/cpu/kernels/|/core/parallel/mpi/" LINK OpenMP::OpenMP_C PkgConfig::JANSSON
                PkgConfig::XXHASH PkgConfig::UTF8PROC PkgConfig::ISAL Threads::Threads ${CMAKE_DL_LIBS} m)
 gimlet_library(models LINK gimlet_core)
 gimlet_library(data LINK gimlet_core hdf5 ZLIB::ZLIB PkgConfig::UTF8PROC PkgConfig::PNG PkgConfig::JPEG)

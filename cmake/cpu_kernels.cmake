@@ -1,6 +1,6 @@
-# Every op's cpu.c is compiled once for each instruction set. The device picks one when it opens, so one binary runs
-# on any processor.
-file(GLOB kernel_sources CONFIGURE_DEPENDS core/ops/*/cpu.c)
+# Every op's cpu*.c, and the kernels that they share, are compiled once for each instruction set. The device picks one
+# when it opens, so one binary runs on any processor.
+file(GLOB kernel_sources CONFIGURE_DEPENDS core/ops/*/cpu*.c core/backends/cpu/kernels/*.c)
 
 function(gimlet_cpu_kernels isa lanes)
   add_library(gimlet_kernels_${isa} OBJECT ${kernel_sources})

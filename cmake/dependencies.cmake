@@ -11,13 +11,6 @@ pkg_check_modules(UTF8PROC REQUIRED IMPORTED_TARGET libutf8proc)
 pkg_check_modules(PNG REQUIRED IMPORTED_TARGET libpng)
 pkg_check_modules(JPEG REQUIRED IMPORTED_TARGET libjpeg)
 
-# oneDNN's own CMake package asks for OpenCL headers, which gimlet has no use for.
-find_path(DNNL_INCLUDE_DIR dnnl.h REQUIRED)
-find_library(DNNL_LIBRARY dnnl REQUIRED)
-add_library(dnnl INTERFACE)
-target_include_directories(dnnl SYSTEM INTERFACE ${DNNL_INCLUDE_DIR})
-target_link_libraries(dnnl INTERFACE ${DNNL_LIBRARY})
-
 # Debian's shared HDF5 loads curl and some thirty more libraries, 8 ms on every start. The static one needs three.
 pkg_search_module(HDF5 REQUIRED hdf5-serial hdf5)
 find_library(HDF5_STATIC_LIBRARY libhdf5.a HINTS ${HDF5_LIBRARY_DIRS})

@@ -18,7 +18,7 @@ RESTRICTED = [
     ("HDF5", r"(.*/)?(hdf5\w*|H5\w*)\.h", {"checkpoints", "data"}),
     (
         "a device or a rank",
-        r"core/(backends|parallel)/.*|core/.*/device\.h|(omp|mpi|nccl|dnnl\w*|cuda\w*|cublas\w*)\.h|oneapi/.*",
+        r"core/(backends|parallel)/.*|core/.*/device\.h|(omp|mpi|nccl|cuda\w*|cublas\w*)\.h",
         set(LAYERS) - {"models"},
     ),
 ]

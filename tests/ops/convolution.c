@@ -27,6 +27,15 @@ OP_TEST(test_convolution) {
     CHECK(convolution, INPUTS(IMAGES(5, 19, 17, 4), KERNEL(3, 3, 4, 6), BIAS(6)), STEPS(1, 1));
 }
 
+/* Odd sides leave half patches. Then several blocks of channels, and several runs and parts of the patches. */
+OP_TEST(test_convolution_by_winograd) {
+    for (int padding = 0; padding <= 2; padding++)
+        CHECK(convolution, INPUTS(IMAGES(3, 9, 8, 17), KERNEL(3, 3, 17, 21), BIAS(21)), STEPS(1, padding));
+    CHECK(convolution, INPUTS(IMAGES(3, 6, 6, 67), KERNEL(3, 3, 67, 80), BIAS(80)), STEPS(1, 1));
+    CHECK(convolution, INPUTS(IMAGES(3, 16, 15, 16), KERNEL(3, 3, 16, 16)), STEPS(1, 1));
+    CHECK(convolution, INPUTS(IMAGES(2, 8, 8, 16), KERNEL(3, 3, 16, 19)), STEPS(1, 1), .precision = GM_PRECISION_BF16);
+}
+
 OP_TEST(test_convolution_in_16_bits) {
     for (gm_precision precision = GM_PRECISION_BF16; precision <= GM_PRECISION_FP16; precision++) {
         CHECK(convolution, INPUTS(IMAGES(2, 7, 5, 3), KERNEL(3, 2, 3, 5)), STEPS(2, 1), .precision = precision);

@@ -21,7 +21,14 @@ OP_TEST(test_dense) {
               .inputs = {SEQUENCES(2, 3, 7), weight, VECTOR(19), SEQUENCES(2, 3, 19)});
     }
     CHECK(dense, INPUTS(MATRIX(1, 1), MATRIX(1, 1)));
-    /* Small enough to do without oneDNN, and several panels in each direction. */
+    /* Every count of rows that has a path of its own, with columns that end within a vector. */
+    for (int64_t rows = 1; rows <= 14; rows++) {
+        CHECK(dense, INPUTS(MATRIX(rows, 37), MATRIX(37, 64 + 5 * rows), VECTOR(64 + 5 * rows)));
+        CHECK(dense, INPUTS(MATRIX(rows, 37), MATRIX(5 * rows, 37), VECTOR(5 * rows)), .option = TRANSPOSED);
+    }
+    /* Several blocks in each direction. */
+    CHECK(dense, INPUTS(MATRIX(53, 331), MATRIX(331, 805), VECTOR(805)));
+    CHECK(dense, INPUTS(MATRIX(333, 49), MATRIX(51, 49)), .option = TRANSPOSED);
     CHECK(dense, INPUTS(MATRIX(67, 131), MATRIX(131, 35)));
     CHECK(dense, INPUTS(MATRIX(67, 131), MATRIX(35, 131)), .option = TRANSPOSED);
     CHECK(dense, INPUTS(SEQUENCES(9, 37, 45), MATRIX(45, 151), VECTOR(151), SEQUENCES(9, 37, 151)),

@@ -9,7 +9,7 @@
 #include "core/base/clock.h"
 #include "core/base/machine.h"
 
-/* Code takes about 20 MiB. With MPI, and the buffers into which oneDNN packs large products, it comes to up to 65. */
+/* Code and buffers take about 12 MiB, and MPI adds more. */
 static const double program_bytes = 40 << 20;
 
 typedef struct {
@@ -88,17 +88,13 @@ static gm_status run(gm_device *device, const gm_call *calls, size_t count, void
     (void)replay;
     gm_isa isa = ((cpu *)device)->isa;
     gm_float_mode mode = gm_flush_denormals();
-    /* The kernels share out the work. oneDNN must not do so again, or it would ignore train.threads. */
-    int callers_threads = omp_get_max_threads();
-    omp_set_num_threads(1);
     size_t done = 0;
     for (; done < count && calls[done].op->cpu[isa](&calls[done]); done++)
         if (device->links) device->links->progress(device->links);
-    omp_set_num_threads(callers_threads);
     gm_restore_float_mode(mode);
     if (done == count) return GM_OK;
     if (device->links && device->links->error.text[0]) return gm_fail(err, GM_E_RANKS, "%s", device->links->error.text);
-    return gm_fail(err, GM_E_DEVICE, "%s: oneDNN failed, most likely for lack of memory", calls[done].op->name);
+    return gm_fail(err, GM_E_DEVICE, "%s failed", calls[done].op->name);
 }
 
 static gm_status run_timed(gm_device *device, const gm_call *calls, size_t count, double *moments, gm_error *err) {

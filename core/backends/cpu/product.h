@@ -1,7 +1,7 @@
-/* Matrix products through oneDNN, shared among threads by tiles of the result. */
+/* Matrix products for kernels, shared among threads by tiles of the result. */
 #pragma once
 
-#include "core/graph/op.h"
+#include "core/backends/cpu/kernel.h"
 
 typedef struct {
     int64_t row, rows, column, columns;
@@ -13,8 +13,8 @@ typedef struct {
     float *c;
     int64_t m, n, k;
     bool a_transposed, b_transposed;
-    /* Optional: runs on each finished tile, on the thread whose cache holds it. */
+    /* Optional: runs on each finished part of c, on the thread whose cache holds it. */
     void (*epilogue)(const gm_call *call, gm_tile tile);
 } gm_product;
 
-bool gm_multiply_matrices(const gm_call *call, const gm_product *product);
+void GM_CPU(multiply_matrices)(const gm_call *call, const gm_product *product);

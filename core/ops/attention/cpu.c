@@ -6,7 +6,7 @@
 #include "core/ops/attention/op.h"
 #include "core/ops/scalar.h"
 
-enum { BLOCK = GM_BLOCK_VECTORS * GM_LANES, FEW_QUERIES = 4 };
+enum { BLOCK = 2 * GM_LANES, FEW_QUERIES = 4 };
 _Static_assert((int)BLOCK <= (int)GM_MOST_QUERIES, "the scratch memory must hold a block");
 
 /* One head of one example, and the block of its queries that is being worked on. */

@@ -3,8 +3,6 @@
 
 #include "core/ops/dropout/op.h"
 
-#pragma GCC diagnostic ignored "-Wmissing-field-initializers" /* Until the attention layer names its options. */
-
 typedef struct {
     int64_t heads;
     bool causal;

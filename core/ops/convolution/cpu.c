@@ -6,8 +6,7 @@
 #include <string.h>
 
 #include "core/ops/activation/cpu.h"
-#include "core/ops/cast/cpu.h"
-#include "core/ops/convolution/op.h"
+#include "core/ops/convolution/cpu.h"
 
 /* The sums of ROWS by VECTORS fill most of the registers. */
 enum { ROWS = 6, VECTORS = GM_LANES == 16 ? 4 : 2, PANEL = VECTORS * GM_LANES, TILE = 384, WEIGHT_TILE = 128 };
@@ -35,14 +34,39 @@ typedef struct {
     int64_t partner[TILE]; /* Offsets in `partners`. */
 } pairs;
 
-static const float *as_floats(const gm_call *call, int input) {
-    if (call->in[input].type->dtype == GM_F32) return call->in[input].data;
-    float *wide = (float *)call->scratch + gm_convolution_packed_floats(call);
-    return GM_CPU(widen)(call, call->in[input], wide + (input ? gm_elements(call->in[0].type) : 0));
+typedef struct {
+    const float *x;
+    float *padded;
+} padded_copy;
+
+static void pad_share(const gm_call *call, void *context, gm_share share) {
+    const padded_copy *p = context;
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    int64_t line = n.x.width * n.x.depth, margin = n.padding * n.x.depth, wide = line + 2 * margin;
+    for (int64_t image = share.begin; image < share.end; image++) {
+        float *to = p->padded + image * (n.x.height + 2 * n.padding) * wide;
+        gm_fill_floats(to, 0, (n.x.height + 2 * n.padding) * wide);
+        for (int64_t row = 0; row < n.x.height; row++)
+            memcpy(to + (row + n.padding) * wide + margin, p->x + (image * n.x.height + row) * line,
+                   (size_t)line * sizeof *to);
+    }
+}
+
+/* Input 0, with its padding if that pays; `n` then changes to match. */
+static const float *partners_of(const gm_call *call, gm_convolution_sizes *n) {
+    int64_t floats = gm_padded_floats(call);
+    padded_copy p = {gm_convolution_input(call, 0), (float *)call->scratch + gm_convolution_work_floats(call) - floats};
+    if (!floats) return p.x;
+    gm_parallel(call, n->batch, (double)floats / (double)n->batch, pad_share, &p);
+    n->x.height += 2 * n->padding;
+    n->x.width += 2 * n->padding;
+    n->padding = 0;
+    return p.padded;
 }
 
 static job job_of(const gm_call *call) {
     gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    const float *partners = partners_of(call, &n);
     bool reversed = call->op == &gm_op_convolution_back_input;
     job j = {n, reversed, reversed ? n.x : n.y, reversed ? n.y : n.x, .packed = call->scratch};
     /* Without padding a row of the kernel meets neighbouring floats, and is one deep tap. */
@@ -51,8 +75,8 @@ static job job_of(const gm_call *call) {
     j.depth = j.partner.depth * n.kernel_width / j.taps_across;
     j.panels = GM_CEIL_DIV(j.own.depth, PANEL);
     j.pixels = n.batch * j.own.height * j.own.width;
-    j.partners = as_floats(call, 0);
-    j.other = as_floats(call, 1);
+    j.partners = partners;
+    j.other = gm_convolution_input(call, 1);
     j.parts = gm_convolution_parts(call);
     return j;
 }
@@ -123,8 +147,9 @@ GM_INLINE void multiply_rows(block b, int64_t first, int rows, int vectors, bool
     for (int64_t k = 0, end = over_pairs ? p->count : b.depth; k < end; k++) {
         const gm_vector *factors = (const gm_vector *)(b.factors + (over_pairs ? p->own[k] : k * PANEL));
         int64_t at = over_pairs ? p->partner[k] : k;
-        for (int i = 0; i < rows; i++)
+        for (int i = 0; i < rows; i++) {
             for (int v = 0; v < vectors; v++) sums[i][v] += from[i][at] * factors[v];
+        }
     }
     for (int i = 0; i < rows; i++)
         for (int v = 0; v < vectors; v++) to[i][v] = sums[i][v];
@@ -229,15 +254,12 @@ static void convolve_share(const gm_call *call, void *context, gm_share share) {
 /* In units of a float loaded and stored, which costs as much as several multiply-adds. */
 static double cost_of_items(const gm_call *call, int64_t items) { return call->op->flops(call) / 16 / (double)items; }
 
-bool GM_CPU(convolution)(const gm_call *call) {
+static void convolve_directly(const gm_call *call) {
     job j = job_of(call);
     int64_t items = GM_CEIL_DIV(j.pixels, TILE) * j.panels;
     gm_parallel(call, j.taps * j.panels, (double)(j.depth * PANEL), pack_share, &j);
     gm_parallel(call, items, cost_of_items(call, items), convolve_share, &j);
-    return true;
 }
-
-bool GM_CPU(convolution_back_input)(const gm_call *call) { return GM_CPU(convolution)(call); }
 
 /* An item is one block of the depth, of one panel, summed over one part of the pixels. */
 static void back_weight_share(const gm_call *call, void *context, gm_share share) {
@@ -279,10 +301,24 @@ static void unpack_share(const gm_call *call, void *context, gm_share share) {
     }
 }
 
-bool GM_CPU(convolution_back_weight)(const gm_call *call) {
+static void back_weight_directly(const gm_call *call) {
     job j = job_of(call);
     int64_t items = j.parts * j.panels * GM_CEIL_DIV(j.depth, GM_KERNEL_BLOCK);
     gm_parallel(call, items, cost_of_items(call, items), back_weight_share, &j);
     gm_parallel(call, j.taps * j.depth, (double)(j.parts * j.own.depth), unpack_share, &j);
+}
+
+bool GM_CPU(convolution)(const gm_call *call) {
+    if (gm_suits_winograd(call)) {
+        GM_CPU(convolve_by_winograd)(call);
+    } else if (call->op == &gm_op_convolution_back_weight) {
+        back_weight_directly(call);
+    } else {
+        convolve_directly(call);
+    }
     return true;
 }
+
+bool GM_CPU(convolution_back_input)(const gm_call *call) { return GM_CPU(convolution)(call); }
+
+bool GM_CPU(convolution_back_weight)(const gm_call *call) { return GM_CPU(convolution)(call); }

@@ -17,15 +17,53 @@ int64_t gm_convolution_parts(const gm_call *call) {
     return GM_MIN(wanted, GM_CEIL_DIV(n.batch * n.y.height * n.y.width, least_pixels));
 }
 
-int64_t gm_convolution_packed_floats(const gm_call *call) {
+/* The costs are in products for each pair of channels. */
+bool gm_suits_winograd(const gm_call *call) {
+    const int64_t least_depth = 16, to_transform_the_kernel = 256;
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    if (n.kernel_height != 3 || n.kernel_width != 3 || n.stride != 1 || n.padding > 2) return false;
+    int64_t patches = n.batch * GM_CEIL_DIV(n.y.height, 2) * GM_CEIL_DIV(n.y.width, 2);
+    int64_t direct = n.batch * (3 * n.y.height - 2 * n.padding) * (3 * n.y.width - 2 * n.padding);
+    return GM_MIN(n.x.depth, n.y.depth) >= least_depth &&
+           (GM_WINOGRAD_POINTS * patches + to_transform_the_kernel) * 5 < direct * 4;
+}
+
+/* For each tap or point, the kernel's matrix with whole blocks of columns. */
+static int64_t packed_floats(const gm_call *call, int64_t taps) {
     gm_convolution_sizes n = gm_sizes_of_convolution(call);
     bool reversed = call->op == &gm_op_convolution_back_input;
     int64_t from = reversed ? n.y.depth : n.x.depth, to = reversed ? n.x.depth : n.y.depth;
-    return gm_convolution_parts(call) * n.kernel_height * n.kernel_width * from * GM_ROUND_UP(to, GM_KERNEL_BLOCK);
+    return taps * from * GM_ROUND_UP(to, GM_KERNEL_BLOCK);
+}
+
+int64_t gm_winograd_shared_floats(const gm_call *call) {
+    return packed_floats(call, call->op == &gm_op_convolution_back_weight ? 9 * gm_convolution_parts(call)
+                                                                          : GM_WINOGRAD_POINTS);
+}
+
+int64_t gm_winograd_own_floats(const gm_call *call) {
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    int64_t block = gm_winograd_stride(GM_KERNEL_BLOCK);
+    if (call->op == &gm_op_convolution_back_weight)
+        return GM_WINOGRAD_POINTS * (2 * block + GM_KERNEL_BLOCK * GM_KERNEL_BLOCK + 16);
+    return GM_WINOGRAD_POINTS * (gm_winograd_stride(call->op == &gm_op_convolution ? n.x.depth : n.y.depth) + block);
+}
+
+int64_t gm_padded_floats(const gm_call *call) {
+    const int64_t most_depth = 8;
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    if (call->op == &gm_op_convolution_back_input || !n.padding || n.x.depth > most_depth) return 0;
+    return n.batch * (n.x.height + 2 * n.padding) * (n.x.width + 2 * n.padding) * n.x.depth;
+}
+
+int64_t gm_convolution_work_floats(const gm_call *call) {
+    if (gm_suits_winograd(call)) return gm_winograd_shared_floats(call) + call->threads * gm_winograd_own_floats(call);
+    gm_convolution_sizes n = gm_sizes_of_convolution(call);
+    return packed_floats(call, gm_convolution_parts(call) * n.kernel_height * n.kernel_width) + gm_padded_floats(call);
 }
 
 static int64_t convolution_scratch(const gm_call *call) {
-    int64_t floats = gm_convolution_packed_floats(call);
+    int64_t floats = gm_convolution_work_floats(call);
     if (call->in[0].type->dtype != GM_F32) floats += gm_elements(call->in[0].type) + gm_elements(call->in[1].type);
     return floats * (int64_t)sizeof(float);
 }

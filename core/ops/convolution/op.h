@@ -53,7 +53,22 @@ static inline gm_convolution_sizes gm_sizes_of_convolution(const gm_call *call) 
 /* The CPU works on blocks of the kernel, which it packs. A block has at most this many channels and features. */
 enum { GM_KERNEL_BLOCK = 64 };
 
+/* Winograd's F(2 x 2, 3 x 3) makes a patch of 2 x 2 pixels with 16 products for each pair of channels, and not 36. A
+ * thread works on so many patches at once. */
+enum { GM_WINOGRAD_POINTS = 16, GM_WINOGRAD_PATCHES = 48 };
+
+bool gm_suits_winograd(const gm_call *call);
+/* Floats from a thread's patches at one point to those at the next. The excess spreads the points over the cache. */
+static inline int64_t gm_winograd_stride(int64_t depth) { return GM_WINOGRAD_PATCHES * GM_ROUND_UP(depth, 16) + 16; }
+/* The floats that the threads share, and those of each. */
+int64_t gm_winograd_shared_floats(const gm_call *call);
+int64_t gm_winograd_own_floats(const gm_call *call);
+
+/* With few channels, each tap of the kernel is too little work. So the CPU copies x with its padding, after which a row
+ * of the kernel is one tap. This gives the floats of that copy, or 0. */
+int64_t gm_padded_floats(const gm_call *call);
+
 /* Into how many parts the CPU cuts the pixels for the gradient of W, so that all threads have work. */
 int64_t gm_convolution_parts(const gm_call *call);
-/* The floats of scratch memory for packed kernels. Widened copies of 16-bit inputs follow them. */
-int64_t gm_convolution_packed_floats(const gm_call *call);
+/* The floats of scratch memory that the CPU works in. Widened copies of 16-bit inputs follow them. */
+int64_t gm_convolution_work_floats(const gm_call *call);

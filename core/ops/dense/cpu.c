@@ -1,6 +1,5 @@
 #include "core/ops/activation/cpu.h"
 #include "core/backends/cpu/product.h"
-#include "core/backends/cpu/small_product.h"
 #include "core/ops/cast/cpu.h"
 #include "core/ops/dense/op.h"
 #include "core/ops/dropout/cpu.h"
@@ -25,49 +24,6 @@ static void finish_tile(const gm_call *call, gm_tile tile) {
     }
 }
 
-/* oneDNN generates its code at its first product, which takes longer than all the steps of a tiny run. Up to this many
- * multiply-adds, a product needs no packing and no second thread anyway. */
-enum { SMALL_WORK = 1 << 19, PANEL = GM_BLOCK_VECTORS * GM_LANES, PANEL_ROWS = 64, PANEL_DEPTH = 128 };
-
-/* Works on copies of b and c, which are the right way round and a whole number of vectors wide. */
-static void multiply_panel(const gm_product *p, gm_small_product block, gm_tile tile) {
-    float b[PANEL_DEPTH * PANEL], c[PANEL_ROWS * PANEL];
-    int64_t width = GM_ROUND_UP(tile.columns, GM_LANES);
-    int64_t b_row = p->b_transposed ? 1 : p->n, b_column = p->b_transposed ? p->k : 1;
-    int64_t start = 0;
-    do {
-        int64_t depth = GM_MIN(PANEL_DEPTH, p->k - start);
-        gm_fill_floats(b, 0, depth * width);
-        for (int64_t j = 0; j < tile.columns; j++)
-            for (int64_t k = 0; k < depth; k++)
-                b[k * width + j] = p->b[(start + k) * b_row + (tile.column + j) * b_column];
-        gm_multiply_small((gm_small_product){block.a + tile.row * block.a_row + start * block.a_column, b, c, tile.rows,
-                                             width, depth, block.a_row, block.a_column, width, width, start > 0});
-    } while ((start += PANEL_DEPTH) < p->k);
-    for (int64_t j = 0; j < tile.columns; j++)
-        for (int64_t i = 0; i < tile.rows; i++) p->c[(tile.row + i) * p->n + tile.column + j] = c[i * width + j];
-}
-
-static void multiply_in_cache(const gm_call *call, const gm_product *p) {
-    int64_t direct = p->b_transposed ? 0 : p->n - p->n % GM_LANES;
-    gm_small_product block = {p->a,
-                              p->b,
-                              p->c,
-                              p->m,
-                              direct,
-                              p->k,
-                              .a_row = p->a_transposed ? 1 : p->k,
-                              .a_column = p->a_transposed ? p->m : 1,
-                              .b_row = p->n,
-                              .c_row = p->n};
-    gm_multiply_small(block);
-    for (int64_t column = direct; column < p->n; column += PANEL)
-        for (int64_t row = 0; row < p->m; row += PANEL_ROWS)
-            multiply_panel(p, block,
-                           (gm_tile){row, GM_MIN(PANEL_ROWS, p->m - row), column, GM_MIN(PANEL, p->n - column)});
-    if (p->epilogue) p->epilogue(call, (gm_tile){.rows = p->m, .columns = p->n});
-}
-
 static bool multiply(const gm_call *call, gm_dense_product p, void (*epilogue)(const gm_call *, gm_tile)) {
     gm_product product = {.a = p.a.data,
                           .b = p.b.data,
@@ -83,10 +39,7 @@ static bool multiply(const gm_call *call, gm_dense_product p, void (*epilogue)(c
         product.a = GM_CPU(widen)(call, p.a, wide);
         product.b = GM_CPU(widen)(call, p.b, wide + p.m * p.k);
     }
-    int64_t rows =
-        GM_MAX(p.m, p.b_transposed ? 32 : 8); /* Reading b, and turning it round, costs as much as so many. */
-    if ((double)rows * (double)p.n * (double)p.k >= SMALL_WORK) return gm_multiply_matrices(call, &product);
-    multiply_in_cache(call, &product);
+    GM_CPU(multiply_matrices)(call, &product);
     return true;
 }
 

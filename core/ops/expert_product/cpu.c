@@ -98,7 +98,7 @@ bool GM_CPU(expert_product)(const gm_call *call) {
                               .k = p.n.in,
                               .b_transposed = ((const gm_expert_attrs *)call->attrs)->transposed,
                               .epilogue = unpack_tile};
-        if (!gm_multiply_matrices(&p.call, &product)) return false;
+        GM_CPU(multiply_matrices)(&p.call, &product);
     }
     return true;
 }
@@ -114,8 +114,7 @@ bool GM_CPU(expert_product_back)(const gm_call *call) {
                               .n = p.n.out,
                               .k = p.count,
                               .a_transposed = true};
-        if (!p.count) gm_fill_floats(product.c, 0, p.n.in * p.n.out);
-        if (p.count && !gm_multiply_matrices(call, &product)) return false;
+        GM_CPU(multiply_matrices)(call, &product);
     }
     return true;
 }

@@ -1,17 +1,14 @@
-#include <stdatomic.h>
-
-#include "core/backends/cpu/product.h"
 #include "core/ops/cast/cpu.h"
+#include "core/backends/cpu/product.h"
 #include "core/ops/matmul/op.h"
 
 typedef struct {
     gm_product first;
     int threads; /* For each product. */
-    atomic_bool failed;
 } products;
 
 static void multiply_share(const gm_call *call, void *context, gm_share share) {
-    products *all = context;
+    const products *all = context;
     gm_call each = *call;
     each.threads = all->threads;
     for (int64_t i = share.begin; i < share.end; i++) {
@@ -19,7 +16,7 @@ static void multiply_share(const gm_call *call, void *context, gm_share share) {
         p.a += i * p.m * p.k;
         p.b += i * p.k * p.n;
         p.c += i * p.m * p.n;
-        if (!gm_multiply_matrices(&each, &p)) all->failed = true;
+        GM_CPU(multiply_matrices)(&each, &p);
     }
 }
 
@@ -39,5 +36,5 @@ bool GM_CPU(matmul)(const gm_call *call) {
         multiply_share(call, &all, gm_share_of(n.count, 1, 0, 1));
     else
         gm_parallel(call, n.count, (double)(n.m * n.n) * (double)n.k / 8, multiply_share, &all);
-    return !all.failed;
+    return true;
 }
