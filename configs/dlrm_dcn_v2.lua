@@ -152,4 +152,4 @@ train.optimizer = choose("DENSE_OPTIMIZER", DENSE_OPTIMIZER, {
 })
 
 train.steps, train.eval_every = STEPS, EVAL_EVERY
-train.checkpoint_every = CHECKPOINT_EVERY
+train.checkpoint_every, train.save = CHECKPOINT_EVERY, CHECKPOINT_EVERY > 0

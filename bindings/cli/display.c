@@ -49,11 +49,15 @@ static gm_label show_duration(double seconds) {
     return gm_format("%lld:%02lld", whole / 60, whole % 60);
 }
 
+/* So many steps stand for a run that ends with its data, at a step that is not known. */
+static bool is_open_ended(int64_t steps) { return steps >= 1000000000; }
+
 /* By the wall clock since the start, so that evaluations and saves count towards the time left. */
 static gm_label show_pace(const gm_display *display, int64_t step) {
     if (step <= display->first_step) return (gm_label){{0}};
     double each = (gm_seconds() - display->started_at) / (double)(step - display->first_step);
     gm_label speed = each > 1 ? gm_format("%.1f s/step", each) : gm_format("%.*f steps/s", each > 0.01, 1 / each);
+    if (is_open_ended(display->stop_step)) return speed;
     return gm_format("%s  %s left", speed.text, show_duration(each * (double)(display->stop_step - step)).text);
 }
 
@@ -66,6 +70,7 @@ static gm_label show_tokens(gm_speed speed) {
 }
 
 static gm_label show_position(const gm_display *display, int64_t step) {
+    if (is_open_ended(display->last_step)) return gm_format("step %s", gm_show_count(step).text);
     gm_label total = gm_show_count(display->last_step);
     return gm_format("step %*s/%s", (int)strlen(total.text), gm_show_count(step).text, total.text);
 }
@@ -96,7 +101,7 @@ static void draw(gm_display *display, const gm_record *record, const char *activ
     int width = GM_MIN(room - used - 1 - GM_MAX((int)strlen(details.text), USUAL_DETAILS), WIDEST_BAR);
     gm_text line = {0};
     gm_text_add(&line, "\r%.*s", used, position.text);
-    if (width >= NARROWEST_BAR) {
+    if (width >= NARROWEST_BAR && !is_open_ended(display->last_step)) {
         add_bar(&line, display, width, (double)record->step / (double)display->last_step);
         used += 1 + width;
     }

@@ -124,8 +124,8 @@ static gm_status make_plan(gm_arguments *args, const gm_object *train, gm_setup 
     GM_TRY(gm_plan_mesh(args, self->mesh, &listener, &p->ranks, err));
     if (p->ranks.mesh && !p->ranks.mesh->shares && ((const gm_mesh_config *)self->mesh->self)->measure_shares)
         gm_tell(&listener, GM_NOTE, "shares are measured only when training starts, so this plan has equal ones");
-    GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh, .device_bytes = p->device_bytes}, NULL, &listener,
-                         setup, err));
+    GM_TRY(gm_setup_open(train, (gm_seat){.mesh = p->ranks.mesh, .plans = true, .device_bytes = p->device_bytes}, NULL,
+                         &listener, setup, err));
     p->state = gm_learner_state(setup->learner);
     p->batch_size = gm_stream_spec(setup->data)->batch_size;
     p->nominal_size = gm_stream_spec(setup->data)->nominal_size;

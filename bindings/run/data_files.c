@@ -34,7 +34,8 @@ static gm_status check_file(gm_pool *pool, const gm_named_file *file, gm_error *
     return cause ? gm_fail(err, GM_E_IO, "cannot read '%s': %s", file->file, strerror(cause)) : GM_OK;
 }
 
-gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err) {
+/* With a listener, the faults of lists of files are only warnings. */
+static gm_status check_files(const gm_instance *train, const char *within, const gm_listener *listener, gm_error *err) {
     gm_pool pool = {0};
     gm_named_files files = {0};
     gm_status status = gm_list_files(&pool, train, &files, err);
@@ -44,12 +45,25 @@ gm_status gm_check_files(const gm_instance *train, const char *within, gm_error 
         if (within && !gm_is_within(file->instance->path, within)) continue;
         gm_error fault;
         if (check_file(&pool, file, &fault) == GM_OK) continue;
+        if (listener && field_of(file)->file_list) {
+            gm_tell(listener, GM_WARNING, "%s.%s: %s, so training would not start", file->instance->path, file->field,
+                    fault.text);
+            continue;
+        }
         gm_error_set(err, "%s%s%s: %s.%s: %s", faults ? err->text : "", faults ? "\n" : "",
                      gm_show_place(file->place).text, file->instance->path, file->field, fault.text);
         faults++;
     }
     gm_pool_free(&pool);
     return faults ? GM_E_CONFIG : status;
+}
+
+gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err) {
+    return check_files(train, within, NULL, err);
+}
+
+gm_status gm_check_files_for_plan(const gm_instance *train, const gm_listener *listener, gm_error *err) {
+    return check_files(train, NULL, listener, err);
 }
 
 /* Names count too: in a folder of images they are the labels, and among a pattern's files they decide the order. */

@@ -11,6 +11,8 @@ bool gm_is_within(const char *path, const char *root);
 /* Reports every file that cannot be read, one to a line, with its place. `within` is a path such as
  * "train.eval_data", or NULL for all. */
 gm_status gm_check_files(const gm_instance *train, const char *within, gm_error *err);
+/* Only warns of a list of files, which may be on another machine. A source that needs it for its shapes fails later. */
+gm_status gm_check_files_for_plan(const gm_instance *train, const gm_listener *listener, gm_error *err);
 
 /* A new array: [{"path", "split": "train" or "eval", "bytes", "xxh3"}, ...], each file once. A folder
  * or a pattern is one member, which covers the names and contents of its data files. See fingerprint.h. */

@@ -123,12 +123,16 @@ static gm_status read_folder(run *r, gm_error *err) {
 
 static json_t *stored_summary(const run *r) { return json_object_get(r->folder.record, "summary"); }
 
-/* A kill between the last checkpoint and the last run.json leaves some tidying to do. */
+/* A kill between the last checkpoint and the last run.json leaves some tidying to do. A run that saves nothing is known
+ * only by its record, and any change starts it again. */
 static bool is_over(const run *r) {
     const char *status;
     json_int_t step;
-    return gm_progress_is_complete(&r->training.progress, r->training.train) &&
-           json_unpack(stored_summary(r), "{ss sI}", "status", &status, "step", &step) == 0 && step == r->saver.step &&
+    if (json_unpack(stored_summary(r), "{ss sI}", "status", &status, "step", &step) != 0) return false;
+    bool complete = r->training.train->save || r->checkpoint
+                        ? gm_progress_is_complete(&r->training.progress, r->training.train) && step == r->saver.step
+                        : r->earlier && !r->changes.count;
+    return complete &&
            (!strcmp(status, gm_outcome_name(GM_FINISHED)) || !strcmp(status, gm_outcome_name(GM_EARLY_STOPPED)));
 }
 
@@ -136,7 +140,8 @@ static gm_status repeat_summary(run *r, gm_run_result *result, gm_error *err) {
     const gm_listener *listener = r->request->listener;
     r->training.outcome = gm_progress_outcome(&r->training.progress, r->training.train);
     if (!gm_leads(r->world)) return GM_OK;
-    gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64, r->saver.step);
+    gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64,
+            (int64_t)json_integer_value(json_object_get(stored_summary(r), "step")));
     gm_tell_changes(r->changes, listener, GM_WARNING, "no step is left to make, so these changes have no effect");
     result->summary = json_deep_copy(stored_summary(r));
     bool finished =
@@ -339,6 +344,8 @@ static void introduce(const run *r) {
         gm_tell(listener, GM_NOTE, "resuming from step %" PRId64, r->saver.step);
     else if (r->folder.record)
         gm_tell(listener, GM_NOTE, "there is no checkpoint to resume from, so the run starts again");
+    if (!r->training.train->save)
+        gm_tell(listener, GM_NOTE, "train.save is false, so no checkpoint will be written, not even at the end");
     gm_tell_changes(r->changes, listener, GM_NOTE, "the config has changed");
     if (r->saver.step > r->training.train->steps)
         gm_tell(listener, GM_WARNING, "the run is already past train.steps, so it ends at step %" PRId64,

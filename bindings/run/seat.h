@@ -11,6 +11,7 @@ typedef struct {
     const gm_mesh *mesh;
     int threads;         /* Its share of the cores, for train.threads = 0; 0: all. */
     int idle_cores;      /* Those of its host that the launcher lets no rank use. */
+    bool plans;          /* It will read no examples. */
     double device_bytes; /* For a plan: the memory to assume; 0: what is free here. */
     const gm_listener *listener;
 } gm_seat;

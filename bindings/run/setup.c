@@ -77,7 +77,8 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_checkpoin
                         gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
     *setup = (gm_setup){.seat = seat};
-    GM_TRY(gm_check_files(train->instance, NULL, err));
+    GM_TRY(seat.plans ? gm_check_files_for_plan(train->instance, listener, err)
+                      : gm_check_files(train->instance, NULL, err));
     GM_TRY(gm_origins_open(train, seat.world, resumed, listener, &setup->origins, err));
     gm_begin_auto_sizes(self, seat);
     gm_status status = open_pipeline(self, self->data, seat, true, setup->origins.lent, listener, &setup->data, err);

@@ -42,6 +42,8 @@ static const gm_field train_fields[] = {
      .doc = "Steps between evaluations; 0: only at the end."},
     {GM_INT(gm_train, checkpoint_every), .def.i = 1000, .range = "[0, inf)", .may_change = true,
      .doc = "Steps between checkpoints; 0: only at the end."},
+    {GM_BOOL(gm_train, save), .def.b = true, .may_change = true,
+     .doc = "false writes no checkpoint, not even at the end or at a stop, so the weights are lost."},
     {GM_INT(gm_train, keep), .def.i = 3, .range = "[0, inf)", .may_change = true,
      .doc = "How many of the newest checkpoints are kept; 0: all."},
     {GM_INT(gm_train, average_last_checkpoints), .range = "[0, 256]", .may_change = true,
@@ -78,6 +80,8 @@ static void check_train(const void *self, gm_checker *checker) {
     if (train->effective_batch_size && train->accumulate > 1)
         gm_complain(checker, "effective_batch_size",
                     "decides how many batches accumulate, so leave train.accumulate at 1");
+    if (train->average_last_checkpoints && !train->save)
+        gm_complain(checker, "average_last_checkpoints", "needs checkpoints, but train.save is false");
     int validators = 0;
     for (size_t i = 0; i < train->hooks.count; i++) {
         const gm_component *hook = train->hooks.items[i]->component;

@@ -16,7 +16,7 @@ typedef struct {
     int64_t average_last_checkpoints, keep_exports;
     const char *export_on_best;
     int64_t timed_steps;
-    bool trace;
+    bool save, trace;
     int device; /* A gm_device_choice. */
     int precision;
     int64_t num_devices;

@@ -73,7 +73,7 @@ gm_status gm_training_save(gm_training *t, gm_error *err) {
         t->divergence = gm_format("the weights or the optimizer's state are no longer finite");
         return GM_OK;
     }
-    GM_TRY(t->recorder.save(t->recorder.context, &t->progress, err));
+    if (t->train->save) GM_TRY(t->recorder.save(t->recorder.context, &t->progress, err));
     announce(t, GM_EVENT_SAVED);
     return GM_OK;
 }
