@@ -1,6 +1,7 @@
 #include "models/components.h"
 
 #include "models/decoding/decoder.h"
+#include "models/distill.h"
 #include "models/layers/images.h"
 #include "models/layers/position_bias.h"
 #include "models/layers/router.h"
@@ -14,6 +15,7 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_output_sum,
                                                    &gm_detector,
                                                    &gm_multitask,
+                                                   &gm_distill,
                                                    &gm_task,
                                                    &gm_vision_transformer,
                                                    &gm_matrix_square,
@@ -39,8 +41,8 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_greedy,
                                                    &gm_sample,
                                                    &gm_beam_search,
-&gm_bleu,
-&gm_chrf,
+                                                   &gm_bleu,
+                                                   &gm_chrf,
                                                    &gm_filled,
                                                    &gm_random_uniform_law,
                                                    &gm_random_normal_law,

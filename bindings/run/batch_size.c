@@ -6,10 +6,8 @@
 
 #include "bindings/run/stored.h"
 #include "core/base/machine.h"
-#include "core/graph/device.h"
 #include "core/parallel/agreement.h"
 #include "core/train/stage.h"
-#include "core/train/streams.h"
 
 enum { TRAINING, EVALUATION, SPLITS };
 
@@ -76,8 +74,7 @@ static gm_status resize(const search *s, int64_t size, gm_error *err) {
 static double free_bytes(gm_seat seat, const gm_learner *learner) {
     if (seat.device_bytes) return seat.device_bytes;
     bool shares_host = seat.world && strcmp(gm_learner_device(learner), "cpu") == 0;
-    const gm_device *device = gm_learner_state(learner).items[0]->device;
-    return fmin(device->free_bytes(device), shares_host ? gm_machine_memory() / seat.world->local_size : INFINITY);
+    return fmin(gm_learner_free_bytes(learner), shares_host ? gm_machine_memory() / seat.world->local_size : INFINITY);
 }
 
 static gm_status try_size(const search *s, int64_t size, bool *fits, gm_error *err) {

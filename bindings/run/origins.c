@@ -6,7 +6,6 @@
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
 #include "core/parallel/agreement.h"
-#include "core/train/streams.h"
 #include "models/distill.h"
 
 /* The teacher comes first, as it is the one that lends. */
@@ -69,7 +68,8 @@ static gm_data_spec without_renewed(const gm_data_spec *spec, const gm_warm_star
 static gm_status lend(gm_origins *origins, const gm_checkpoint *checkpoint, gm_error *err) {
     gm_data_spec spec = without_renewed(stored_spec(checkpoint), &origins->matchings[0].rules);
     bool has_names = false;
-    for (int i = 0; i < spec.count; i++) has_names |= spec.columns[i].vocabulary || spec.columns[i].features;
+    for (int i = 0; i < spec.count; i++)
+        has_names |= spec.columns[i].vocabulary || spec.columns[i].features || spec.columns[i].table;
     if (!has_names) return GM_OK;
     origins->lent = gm_pool_copy(&origins->pool, &spec, sizeof spec);
     return origins->lent ? GM_OK : gm_out_of_memory(err);
@@ -127,7 +127,8 @@ static gm_status check_vocabularies(const gm_matching *m, const gm_data_spec *sp
         if (column->vocabulary && !before->vocabulary)
             gm_tell(listener, GM_WARNING, "'%s' has no names for its %s, so those of the data cannot be checked",
                     gm_checkpoint_path(m->checkpoint), column->name);
-        else if (!gm_same_ids(before, column))
+        else if (!gm_same_ids(before, column) ||
+                 (before->table && column->table && strcmp(before->table, column->table) != 0))
             return blame(m,
                          gm_fail(err, GM_E_SHAPE, "the data's %s has another vocabulary than in '%s'; %s", column->name,
                                  gm_checkpoint_path(m->checkpoint), renewal_advice(m)),

@@ -7,7 +7,6 @@
 #include "core/config/tree.h"
 #include "core/parallel/agreement.h"
 #include "core/train/stage.h"
-#include "core/train/streams.h"
 
 const gm_kind gm_kind_data = {.name = "data", .doc = "A source of examples, or a later stage of a pipeline."};
 

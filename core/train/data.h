@@ -89,6 +89,8 @@ gm_type gm_type_in_batch(const gm_data_spec *spec, int column, const gm_batch_sh
 
 /* The index of the named column, or -1. */
 int gm_find_column(const gm_data_spec *spec, const char *name);
+/* Refuses a column that was prepared otherwise than the model's. */
+gm_status gm_fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err);
 
 /* The most examples that a batch has in that column. */
 static inline int64_t gm_rows_in_batch(const gm_data_spec *spec, int column) {
@@ -124,7 +126,8 @@ typedef struct {
      * every example. */
     bool training;
     /* For other data: what the model was built for. It lends its vocabularies and class counts, and the data must
-     * fit it. For training data it is NULL. */
+     * fit it. For training data it is NULL, but for a run that starts from other weights: the columns that it has then
+     * lend their vocabularies, and nothing need fit. */
     const gm_data_spec *model_spec;
     const gm_listener *listener;
     const struct gm_mesh *mesh; /* Says which examples of a batch are this rank's. */
@@ -142,6 +145,8 @@ void gm_check_pipeline(gm_objects pipeline, const char *field, gm_checker *check
 /* Reads no more than it takes to know the spec. The pipeline and model_spec must outlive the stream. */
 gm_status gm_stream_open(gm_objects pipeline, const gm_data_options *options, gm_stream **stream, gm_error *err);
 const gm_data_spec *gm_stream_spec(const gm_stream *stream);
+/* Opens the batcher and the stages after it anew, once its size has been changed. Only before the first seek. */
+gm_status gm_stream_reopen_batcher(gm_stream *stream, gm_error *err);
 /* Goes straight to a position. Must come before the first batch; the first call does any reading in bulk. */
 gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *err);
 /* The batch's memory belongs to the stream, and lasts until the next call on it. With a world it ends in a vote, so
@@ -150,4 +155,10 @@ gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err);
 /* Appends the line that a column of the source's example number `index` was made from, without its line end or a
  * prefix. Fails unless the source keeps its text, as parallel_text does for evaluation. */
 gm_status gm_stream_text(const gm_stream *stream, int64_t index, const char *column, gm_text *text, gm_error *err);
+/* Real tokens, without padding. */
+typedef struct {
+    double source, target;
+} gm_token_counts;
+/* This rank's part of those in the training batches since the last call. The parts of all ranks add up to the whole. */
+gm_token_counts gm_stream_take_tokens(gm_stream *stream);
 void gm_stream_close(gm_stream *stream);

@@ -66,7 +66,8 @@ static gm_status name_scored_metrics(gm_learner *l, const gm_tally *tally, gm_er
     return GM_OK;
 }
 
-/* The first trace of the model declares its parameters and names its metrics. */
+/* The first trace of the model declares its parameters and names its metrics. Those that only training declares, as
+ * a teacher's, are saved with the others but never change. */
 static gm_status discover_model(gm_learner *l, gm_error *err) {
     gm_batch batch = gm_outline_example(l->options.spec);
     const gm_plan *plan;
@@ -279,18 +280,25 @@ gm_cost gm_learner_cost(const gm_learner *learner) {
         bool is_weight = variable->role == GM_ROLE_PARAMETER;
         *(is_weight ? &cost.weight_bytes : &cost.optimizer_bytes) += (double)gm_bytes(&variable->tensor.part);
         if (is_weight) add_up_to_limit(&cost.parameters, gm_elements(type));
-        if (is_weight && gm_optimizer_for(&learner->recipe.grouping, variable->name) != GM_FROZEN)
-            add_up_to_limit(&cost.trainable_parameters, gm_elements(type));
+    }
+    for (size_t i = 0; i < learner->recipe.parameters.count; i++) {
+        const gm_variable *parameter = learner->recipe.parameters.items[i];
+        if (gm_optimizer_for(&learner->recipe.grouping, parameter->name) != GM_FROZEN)
+            add_up_to_limit(&cost.trainable_parameters, gm_elements(&parameter->tensor.type));
     }
     cost.program_bytes = learner->engine.variables.device->program_bytes;
     cost.total_bytes = cost.weight_bytes + cost.optimizer_bytes + cost.activation_bytes + cost.program_bytes;
     return cost;
 }
 
+double gm_learner_free_bytes(const gm_learner *learner) {
+    return learner->engine.variables.device->free_bytes(learner->engine.variables.device);
+}
+
 gm_status gm_learner_check_memory(const gm_learner *learner, gm_error *err) {
     const gm_device *device = learner->engine.variables.device;
     gm_cost cost = gm_learner_cost(learner);
-    double free_bytes = device->free_bytes(device);
+    double free_bytes = gm_learner_free_bytes(learner);
     if (cost.total_bytes <= free_bytes) return GM_OK;
     return gm_fail(
         err, GM_E_MEMORY,

@@ -66,6 +66,7 @@ const gm_tasks *gm_learner_tasks(const gm_learner *learner);
 /* Takes the same tasks with other values of k. Each new set is traced anew. */
 gm_status gm_learner_set_tasks(gm_learner *learner, const gm_tasks *tasks, gm_error *err);
 
+double gm_learner_free_bytes(const gm_learner *learner);
 /* Refuses a model that is too large for the device, with the size that it needs. */
 gm_status gm_learner_check_memory(const gm_learner *learner, gm_error *err);
 /* Checks, then allocates. The state is undefined until it is initialised, or every tensor of it is written. */

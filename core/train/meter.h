@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/train/progress.h"
-#include "core/train/streams.h"
 
 /* Ready when zeroed. */
 typedef struct {

@@ -16,7 +16,8 @@ typedef struct {
 } batch;
 
 static const gm_field batch_fields[] = {
-    {GM_INT(batch, size), .required = true, .range = "[1, 2147483647]", .doc = "Examples in a batch, or tokens."},
+    {GM_INT(batch, size), .required = true, .range = "[1, 2147483647]", .takes_auto = true,
+     .doc = "Examples in a batch, or tokens; auto: as many as the memory plan has room for."},
     {GM_CHOICE(batch, unit, unit_names),
      .doc = "What size counts. Tokens are the rows times the longest length of their bucket."},
     {GM_INT(batch, bucket_width), .range = "[0, 1000000]",

@@ -163,7 +163,9 @@ def test_class_names_keep_their_numbers(gimlet, run):
         for name in names:
             (gimlet.folder / folder / name).mkdir(parents=True)
             Image.new("L", (2, 2), ord(name)).save(gimlet.folder / folder / name / "1.png")
-    config = 'DATA = "all"\ntrain.model, train.data = classifier {}, image_folder { folder = DATA } | batch { size = 2 }'
+    config = (
+        'DATA = "all"\ntrain.model, train.data = classifier {}, image_folder { folder = DATA } | batch { size = 2 }'
+    )
     gimlet.write("tiny.lua", f"{config}\ntrain.steps, train.threads, train.optimizer = 1, 1, sgd {{ lr = 1 }}")
     gimlet("train", "tiny.lua", "-o", "base")
     message = gimlet.error(*TUNE, "DATA=other")
