@@ -90,7 +90,17 @@ train.optimizer = sgd { lr = 0.1 }
 train.optimizer_groups = { group { match = { "embeddings" }, optimizer = lazy_adam { lr = 0.02, epsilon = 1e-4 } } }
 train.accumulate, train.clip_norm = 2, 0.2
 """
+DISTILL = """
+TEACHING = false
+local teacher = language_model { width = 24, dropout = 0.1, body = transformer { layers = 1 } }
+local student = language_model { width = 16, dropout = 0.1, body = transformer { layers = 1 } }
+train.model = TEACHING and teacher or distill { teacher = teacher, teacher_checkpoint = "teacher", student = student }
+train.data = synthetic { shape = { 9 }, vocabulary_size = 37, examples = 60 } | shuffle {} | batch { size = 4 }
+train.eval_data = synthetic { shape = { 9 }, vocabulary_size = 37, examples = 5 } | batch { size = 3 }
+attention.heads, train.optimizer = 2, sgd { lr = 0.05, momentum = 0.9 }
+"""
 MODELS = {
+    "distill": DISTILL,
     "table_model": RANKING
     + "train.model = table_model { body = mlp { hidden = { 9 } }, penalty = 15 }\n"
     + "train.optimizer_groups, train.accumulate = {}, 1",
@@ -139,6 +149,8 @@ class Trainer:
         self.binary, self.folder, self.env, self.limit = binary, folder, env or os.environ, limit
         write_pairs(folder)
         (folder / "model.lua").write_text(f"{MODELS[model]}\ntrain.steps, train.log_every = {STEPS}, 1\n")
+        if model == "distill":
+            self.train("teacher", "cpu", "TEACHING=true")
 
     def train(self, run, device, *args):
         command = [self.binary, "train", "model.lua", f"train.device={device}", "-o", run, "--json", "--quiet", *args]
