@@ -229,7 +229,7 @@ DECODER = '{ "decoder", "decoder", default = sample {}, doc = "." }'
     ("predict", "schema", "message"),
     [
         ("nil", DECODER, "stored m.lua:1: mine: it has no function predict"),
-        ("function(_, x) return x end", DECODER, "predict gives i32[batch 1, length 2], but should give the logits"),
+        ("function(_, x) return x end", DECODER, "predict gives i32[batch 1, length 8], but should give the logits"),
         ("function(_, x) return x end", "", 'to continue a prompt, it needs the parameter { "decoder"'),
     ],
 )
