@@ -65,6 +65,17 @@ def test_probabilities_are_those_of_the_stored_weights(classifier):
     np.testing.assert_allclose([result["probabilities"] for result in results], expected, rtol=1e-3, atol=1e-7)
 
 
+def test_a_file_in_batches_gives_the_bits_of_a_pipe(classifier):
+    text = "".join(" ".join(map(str, row)) + "\n" for row in np.random.default_rng(0).random((70, 6)))
+    expected = infer_json(classifier, text)
+    for size in 1, 2, 29:
+        assert infer_json(classifier, "", "--input", classifier.write("rows", text), "--batch-size", size) == expected
+    result = classifier("infer", "model.h5", "--input", classifier.write("rows", f"{text}1 2\n{text}"), status=1)
+    assert result.stdout.split() == [str(answer["class"]) for answer in expected]
+    assert "'rows', line 71: expected 6 numbers" in result.stderr
+    assert "--scores is for a model that generates tokens" in classifier.error("infer", "model.h5", "--scores")
+
+
 def test_idx_files_are_scaled_as_in_training(classifier):
     images, labels = write_idx_pair(classifier)
     expected = infer_json(classifier, "", "--input", "images")
