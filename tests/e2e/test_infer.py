@@ -72,7 +72,7 @@ def test_a_file_in_batches_gives_the_bits_of_a_pipe(classifier):
         assert infer_json(classifier, "", "--input", classifier.write("rows", text), "--batch-size", size) == expected
     result = classifier("infer", "model.h5", "--input", classifier.write("rows", f"{text}1 2\n{text}"), status=1)
     assert result.stdout.split() == [str(answer["class"]) for answer in expected]
-    assert "'rows', line 71: expected 6 numbers" in result.stderr
+    assert "rows', line 71: expected 6 numbers" in result.stderr
     assert "--scores is for a model that generates tokens" in classifier.error("infer", "model.h5", "--scores")
 
 

@@ -4,9 +4,10 @@
 #include "core/ops/dropout/op.h"
 #include "tests/ops/cases.h"
 
-enum { TRANSPOSED = 1, ACTIVATED = 2, DROPPED = 4, ADDED = 8 };
+enum { TRANSPOSED = 1, ACTIVATED = 2, DROPPED = 4, ADDED = 8, PREDICTING = 16 };
 
 static gm_val dense(const op_case *c, gm_graph *g, const gm_val *in) {
+    gm_pass_of(g)->predicting = c->option & PREDICTING;
     gm_val y =
         (c->option & TRANSPOSED ? gm_dense_transposed : gm_dense)(g, in[0], in[1], c->count > 2 ? in[2] : GM_ABSENT);
     if (c->option & ACTIVATED) y = gm_activate(g, y, GM_GELU);
@@ -35,6 +36,14 @@ OP_TEST(test_dense) {
           .option = ACTIVATED | DROPPED | ADDED);
     CHECK(dense, INPUTS(MATRIX(19, 99), MATRIX(501, 99), VECTOR(501), MATRIX(19, 501)),
           .option = TRANSPOSED | ACTIVATED | DROPPED | ADDED);
+}
+
+OP_TEST(test_dense_in_prediction) {
+    const int64_t rows[] = {1, 7, 53};
+    for (size_t i = 0; i < GM_COUNT(rows); i++) {
+        CHECK(dense, INPUTS(MATRIX(rows[i], 331), MATRIX(331, 71), VECTOR(71)), .option = PREDICTING);
+        CHECK(dense, INPUTS(MATRIX(rows[i], 331), MATRIX(71, 331), VECTOR(71)), .option = PREDICTING | TRANSPOSED);
+    }
 }
 
 OP_TEST(test_dense_in_16_bits) {

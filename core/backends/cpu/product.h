@@ -15,6 +15,7 @@ typedef struct {
     bool a_transposed, b_transposed;
     /* Optional: runs on each finished part of c, on the thread whose cache holds it. */
     void (*epilogue)(const gm_call *call, gm_tile tile);
+    bool by_rows; /* A row of c gets the same bits however many rows there are. */
 } gm_product;
 
 void GM_CPU(multiply_matrices)(const gm_call *call, const gm_product *product);

@@ -14,6 +14,7 @@ typedef struct {
     int64_t a_row, a_column, b_row, c_row; /* Strides. */
     bool accumulate;
     int64_t b_panel; /* If b is packed: the stride from each GM_PANEL of its columns to the next. */
+    bool in_order;   /* Each term goes into c in its turn, so cutting k into pieces changes no bit. */
 } gm_small_product;
 
 void GM_CPU(multiply_small)(const gm_small_product *product);

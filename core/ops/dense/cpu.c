@@ -33,6 +33,7 @@ static bool multiply(const gm_call *call, gm_dense_product p, void (*epilogue)(c
                           .k = p.k,
                           .a_transposed = p.a_transposed,
                           .b_transposed = p.b_transposed,
+                          .by_rows = ((const gm_dense_attrs *)call->attrs)->by_rows,
                           .epilogue = epilogue};
     if (p.a.type->dtype != GM_F32) {
         float *wide = call->scratch;

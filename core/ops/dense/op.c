@@ -22,7 +22,8 @@ static gm_status dense_infer(const gm_call *call, gm_type *out, gm_error *err) {
 static gm_val emit_dense(gm_graph *g, gm_val x, gm_val weight, gm_val bias, bool transposed) {
     gm_precision precision = gm_pass_of(g)->precision;
     gm_dtype dtype = gm_factor_dtype(precision);
-    gm_dense_attrs attrs = {.transposed = transposed, .tf32 = precision == GM_PRECISION_TF32};
+    gm_dense_attrs attrs = {
+        .transposed = transposed, .tf32 = precision == GM_PRECISION_TF32, .by_rows = gm_pass_of(g)->predicting};
     x = gm_round_to(g, x, dtype);
     return gm_emit(g, &gm_op_dense, GM_IN(x, gm_round_to(g, weight, dtype), bias), &attrs).out[0];
 }
@@ -64,7 +65,7 @@ static bool dense_unfuse(gm_graph *g, const gm_node *node, gm_val *out) {
     const gm_val *in = node->in;
     bool activates = attrs->activation != GM_IDENTITY;
     if (!in[GM_DENSE_BIAS].id && !activates && !in[GM_DENSE_CLOCK].id && !in[GM_DENSE_RESIDUAL].id) return false;
-    gm_dense_attrs plain = {.transposed = attrs->transposed, .tf32 = attrs->tf32};
+    gm_dense_attrs plain = {.transposed = attrs->transposed, .tf32 = attrs->tf32, .by_rows = attrs->by_rows};
     gm_val y = gm_emit(g, &gm_op_dense, GM_IN(in[GM_DENSE_X], in[GM_DENSE_WEIGHT]), &plain).out[0];
     if (in[GM_DENSE_BIAS].id) y = gm_broadcast(g, y, GM_PLUS, in[GM_DENSE_BIAS]);
     if (activates) {

@@ -12,7 +12,8 @@ gm_val gm_dense_transposed(gm_graph *g, gm_val x, gm_val weight, gm_val bias);
 
 typedef struct {
     bool transposed;
-    bool tf32; /* A GPU may round float32 factors to 11 bits. */
+    bool tf32;    /* A GPU may round float32 factors to 11 bits. */
+    bool by_rows; /* As in the CPU's gm_product. */
     gm_activation activation;
     gm_dropout_attrs dropout; /* Applies when the clock is present. */
 } gm_dense_attrs;

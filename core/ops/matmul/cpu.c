@@ -25,7 +25,7 @@ bool GM_CPU(matmul)(const gm_call *call) {
     const gm_matmul_attrs *attrs = call->attrs;
     gm_matmul_sizes n = gm_sizes_of_matmul(call);
     products all = {{call->in[0].data, call->in[1].data, call->out[0].data, n.m, n.n, n.k, attrs->a_transposed,
-                     attrs->b_transposed, NULL},
+                     attrs->b_transposed, .epilogue = NULL},
                     .threads = n.count < call->threads ? call->threads : 1};
     if (call->in[0].type->dtype != GM_F32) {
         float *wide = call->scratch;

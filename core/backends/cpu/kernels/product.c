@@ -15,6 +15,7 @@ enum {
     AHEAD = 8,                    /* Rows that packing prefetches. */
     FEW_ROWS = 2 * ROWS,
     FEW_DOTS = 4,
+    DOT_ROWS = GM_LANES == 16 ? 4 : 3,
     STRIP = 8 * GM_PRODUCT_ROWS, /* Rows between epilogues. In a transposed a, they fill whole cache lines. */
     LINE = GM_CACHE_LINE / sizeof(float),
 };
@@ -78,7 +79,8 @@ static void multiply_block(const gm_call *call, const gm_product *p, gm_tile til
                              .b_row = GM_PANEL,
                              .c_row = p->n,
                              .accumulate = at.first > 0,
-                             .b_panel = GM_PANEL * at.depth};
+                             .b_panel = GM_PANEL * at.depth,
+                             .in_order = p->by_rows};
     for (int64_t row = tile.row, end = tile.row + tile.rows; row < end; row += STRIP) {
         int64_t rows = GM_MIN(STRIP, end - row);
         multiply_strip(p, part, at, row, rows);
@@ -113,7 +115,8 @@ static void multiply_few_rows(const gm_product *p, gm_tile tile) {
                              .a_row = p->a_transposed ? 1 : p->k,
                              .a_column = p->a_transposed ? p->m : 1,
                              .b_row = p->n,
-                             .c_row = p->n};
+                             .c_row = p->n,
+                             .in_order = p->by_rows};
     int64_t first = 0;
     do {
         part.a = p->a + tile.row * part.a_row + first * part.a_column;
@@ -124,34 +127,65 @@ static void multiply_few_rows(const gm_product *p, gm_tile tile) {
     } while ((first += streams) < p->k);
 }
 
-GM_INLINE void dot_columns(const gm_product *p, int64_t row, int64_t column, int columns) {
-    const float *a = p->a + row * p->k, *b = p->b + column * p->k;
-    gm_vector sums[FEW_DOTS] = {0};
-    int64_t k = 0;
-    for (; k + GM_LANES <= p->k; k += GM_LANES) {
-        for (int j = 0; j < columns; j++) {
-            __builtin_prefetch(b + (j + FEW_DOTS) * p->k + k);
-            sums[j] += *(const gm_vector *)(a + k) * *(const gm_vector *)(b + j * p->k + k);
-        }
+typedef float four __attribute__((vector_size(4 * sizeof(float))));
+
+GM_INLINE four fold(gm_vector x) {
+#if GM_LANES == 16
+    return (__builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7)) +
+           (__builtin_shufflevector(x, x, 8, 9, 10, 11) + __builtin_shufflevector(x, x, 12, 13, 14, 15));
+#elif GM_LANES == 8
+    return __builtin_shufflevector(x, x, 0, 1, 2, 3) + __builtin_shufflevector(x, x, 4, 5, 6, 7);
+#else
+    return x;
+#endif
+}
+
+/* The sums of neighbours: a's two, then b's. */
+GM_INLINE four add_pairs(four a, four b) {
+    return __builtin_shufflevector(a, b, 0, 2, 4, 6) + __builtin_shufflevector(a, b, 1, 3, 5, 7);
+}
+
+/* Some rows of a against four of a transposed b, or fewer at its end. `rows` is a constant at each call. */
+GM_INLINE void dot_block(const gm_product *p, int64_t row, int64_t column, int rows) {
+    const float *a = p->a + row * p->k, *b[4];
+    int64_t columns = GM_MIN(4, p->n - column), whole = p->k - p->k % GM_LANES;
+    for (int j = 0; j < 4; j++) b[j] = p->b + (column + GM_MIN(j, columns - 1)) * p->k;
+    gm_vector sums[DOT_ROWS][4];
+    for (int i = 0; i < rows; i++)
+        for (int j = 0; j < 4; j++) sums[i][j] = (gm_vector){0};
+    for (int64_t k = 0; k < whole; k += GM_LANES) {
+        for (int j = 0; j < 4; j++) __builtin_prefetch(b[j] + 4 * p->k + k, 0, 2);
+        for (int j = 0; j < 4; j++)
+            for (int i = 0; i < rows; i++)
+                sums[i][j] += *(const gm_vector *)(a + i * p->k + k) * *(const gm_vector *)(b[j] + k);
     }
-    for (int j = 0, left = (int)(p->k - k); j < columns; j++) {
-        if (left) sums[j] += gm_load_part(a + k, left) * gm_load_part(b + j * p->k + k, left);
-        p->c[row * p->n + column + j] = gm_sum_lanes(sums[j]);
+    four dots[DOT_ROWS];
+    for (int i = 0; i < rows; i++)
+        dots[i] =
+            add_pairs(add_pairs(fold(sums[i][0]), fold(sums[i][1])), add_pairs(fold(sums[i][2]), fold(sums[i][3])));
+    for (int64_t k = whole; k < p->k; k++)
+        for (int i = 0; i < rows; i++) dots[i] += a[i * p->k + k] * (four){b[0][k], b[1][k], b[2][k], b[3][k]};
+    for (int i = 0; i < rows; i++) {
+        float *c = p->c + (row + i) * p->n + column;
+        if (columns == 4) memcpy(c, &dots[i], sizeof dots[i]);
+        for (int j = 0; columns < 4 && j < columns; j++) c[j] = dots[i][j];
     }
 }
 
 static void multiply_by_dots(const gm_product *p, gm_tile tile) {
-    int64_t column = tile.column, end = tile.column + tile.columns;
-    for (; column + FEW_DOTS <= end; column += FEW_DOTS)
-        for (int64_t row = tile.row; row < tile.row + tile.rows; row++) dot_columns(p, row, column, FEW_DOTS);
-    for (; column < end; column++)
-        for (int64_t row = tile.row; row < tile.row + tile.rows; row++) dot_columns(p, row, column, 1);
+    for (int64_t first = 0; first < tile.rows; first += STRIP) {
+        for (int64_t column = tile.column; column < tile.column + tile.columns; column += 4) {
+            int64_t row = tile.row + first, end = tile.row + GM_MIN(first + STRIP, tile.rows);
+            for (; (end - row) % DOT_ROWS; row++) dot_block(p, row, column, 1);
+            for (; row < end; row += DOT_ROWS) dot_block(p, row, column, DOT_ROWS);
+        }
+    }
 }
 
 static void multiply_tile(const gm_call *call, const gm_product *p, gm_tile tile) {
     if (p->m <= FEW_ROWS && !p->b_transposed) {
         multiply_few_rows(p, tile);
-    } else if (p->m <= FEW_DOTS && !p->a_transposed) {
+    } else if ((p->m <= FEW_DOTS || (p->by_rows && p->b_transposed)) && !p->a_transposed) {
         multiply_by_dots(p, tile);
     } else {
         multiply_by_blocks(call, p, tile);

@@ -14,6 +14,14 @@ GM_INLINE void multiply_panel(const gm_small_product *p, const float *a, const f
         GM_UNROLLED for (int v = 0; v < vectors; v++) sums[i][v] = (gm_vector){0};
         GM_UNROLLED for (int j = 0; j < vectors * GM_LANES; j += LINE) __builtin_prefetch(c + i * c_row + j, 1);
     }
+    if (p->accumulate && p->in_order) {
+        GM_UNROLLED for (int i = 0; i < rows; i++) {
+            GM_UNROLLED for (int v = 0; v < vectors; v++) {
+                const float *from = c + i * c_row + v * GM_LANES;
+                sums[i][v] = ragged && v == vectors - 1 ? gm_load_part(from, last) : *(const gm_vector *)from;
+            }
+        }
+    }
     GM_PRAGMA(GCC unroll 2) for (int64_t left = p->k; left > 0; left--, a += a_column, b += b_row) {
         gm_vector factors[VECTORS];
         GM_UNROLLED for (int v = 0; v < vectors; v++) factors[v] =
@@ -25,7 +33,7 @@ GM_INLINE void multiply_panel(const gm_small_product *p, const float *a, const f
             }
         }
     }
-    const bool accumulate = p->accumulate;
+    const bool accumulate = p->accumulate && !p->in_order;
     GM_UNROLLED for (int i = 0; i < rows; i++, c += c_row) {
         GM_UNROLLED for (int v = 0; v < vectors; v++) {
             float *to = c + v * GM_LANES;
