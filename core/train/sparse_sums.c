@@ -21,12 +21,6 @@ static gm_gradient lists(gm_graph *g, const gm_variable *parameter, bool own_row
     return kept;
 }
 
-void gm_keep_sparse(gm_graph *g, const gm_variable *parameter, gm_gradient gradient, gm_val number, int64_t batches) {
-    gradient = gm_merge_rows(g, parameter->tensor.type, gradient);
-    int64_t places = gm_type_of(g, gradient.rows).axes[0].size;
-    gm_keep_rows(g, lists(g, parameter, gradient.own_rows, batches * places), gradient, number);
-}
-
 gm_gradient gm_kept_sparse(gm_graph *g, const gm_variable *parameter) {
     for (int own_rows = 0; own_rows < 2; own_rows++) {
         const char *name = rows_name(g, parameter, own_rows);
@@ -37,4 +31,12 @@ gm_gradient gm_kept_sparse(gm_graph *g, const gm_variable *parameter) {
         }
     }
     return (gm_gradient){0};
+}
+
+/* The first trace is of a full batch, and so makes room for a shorter one too. */
+void gm_keep_sparse(gm_graph *g, const gm_variable *parameter, gm_gradient gradient, gm_val number, int64_t batches) {
+    gradient = gm_merge_rows(g, parameter->tensor.type, gradient);
+    gm_gradient kept = gm_kept_sparse(g, parameter);
+    if (!kept.rows.id) kept = lists(g, parameter, gradient.own_rows, batches * gm_type_of(g, gradient.rows).axes[0].size);
+    gm_keep_rows(g, kept, batches, gradient, number);
 }

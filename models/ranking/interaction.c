@@ -65,7 +65,7 @@ static const gm_field cross_fields[] = {{BIAS_FIELD}, {INIT_FIELD}, {0}};
 static gm_val cross_apply(const void *self, gm_graph *g, gm_vectors v) {
     const cross *c = self;
     gm_linear_options options = {.bias = c->bias, .init = c->init};
-    return gm_add(g, gm_multiply(g, v.x, gm_linear_with(g, NULL, v.x, gm_last_axis(g, v.x), options)), v.x);
+    return gm_multiply_add(g, v.x, gm_linear_with(g, NULL, v.x, gm_last_axis(g, v.x), options), v.x);
 }
 
 const gm_component gm_cross_interaction = {.name = "cross",
@@ -91,7 +91,7 @@ static gm_val dcn_apply(const void *self, gm_graph *g, gm_vectors v) {
         gm_val low = gm_linear_with(g, "down", x, (gm_axis){"mlp", c->rank}, (gm_linear_options){.init = c->init});
         gm_val mixed =
             gm_linear_with(g, "up", low, gm_last_axis(g, v.x), (gm_linear_options){.bias = c->bias, .init = c->init});
-        x = gm_add(g, gm_multiply(g, v.x, mixed), x);
+        x = gm_multiply_add(g, v.x, mixed, x);
         gm_leave(g);
     }
     return x;

@@ -10,3 +10,14 @@ OP_TEST(test_arithmetic) {
     CHECK(arithmetic, INPUTS(MATRIX(3, 7), MATRIX(3, 7)));
     CHECK(arithmetic, INPUTS(MATRIX(131, 401), MATRIX(131, 401)));
 }
+
+/* Two cross layers, whose gradients meet in the first input. */
+static gm_val multiply_add(const op_case *c, gm_graph *g, const gm_val *in) {
+    (void)c;
+    return gm_multiply_add(g, in[0], in[2], gm_multiply_add(g, in[0], in[1], in[0]));
+}
+
+OP_TEST(test_multiply_add) {
+    CHECK(multiply_add, INPUTS(MATRIX(3, 5), MATRIX(3, 5), MATRIX(3, 5)));
+    CHECK(multiply_add, INPUTS(MATRIX(331, 167), MATRIX(331, 167), MATRIX(331, 167)));
+}

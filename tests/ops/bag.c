@@ -77,14 +77,14 @@ OP_TEST(test_moving_columns) {
     CHECK(join_columns, INPUTS(MATRIX(301, 97), MATRIX(301, 35)));
 }
 
-/* Inputs: the values and rows of two sparse gradients. */
+/* Inputs: the values and rows of two sparse gradients. The lists have room for longer ones, and for a third. */
 static gm_val keep_rows(const op_case *c, gm_graph *g, const gm_val *in) {
     gm_type table = MATRIX(c->ids, 5);
-    gm_gradient lists = {.values = gm_declare_cache(g, GM_TYPE(GM_F32, {"touched", 24}, {"columns", 5}))};
-    lists.rows = gm_declare_cache(g, GM_TYPE(GM_I32, {"touched", 24}));
+    gm_gradient lists = {.values = gm_declare_cache(g, GM_TYPE(GM_F32, {"touched", 39}, {"columns", 5}))};
+    lists.rows = gm_declare_cache(g, GM_TYPE(GM_I32, {"touched", 39}));
     for (size_t i = 0; i < 2; i++) {
         gm_gradient merged = gm_merge_rows(g, table, (gm_gradient){.values = in[2 * i], .rows = in[2 * i + 1]});
-        gm_keep_rows(g, lists, merged, gm_fill(g, GM_SCALAR(GM_F32), (float)i + 1));
+        gm_keep_rows(g, lists, 3, merged, gm_fill(g, GM_SCALAR(GM_F32), (float)i + 1));
     }
     return gm_scatter_rows(g, table, lists);
 }

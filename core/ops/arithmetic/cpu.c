@@ -25,6 +25,18 @@ bool GM_CPU(multiply)(const gm_call *call) {
     return true;
 }
 
+static void multiply_add_share(const gm_call *call, void *context, gm_share share) {
+    (void)context;
+    const float *a = call->in[0].data, *b = call->in[1].data, *c = call->in[2].data;
+    float *y = call->out[0].data;
+    GM_SIMD for (int64_t i = share.begin; i < share.end; i++) y[i] = a[i] * b[i] + c[i];
+}
+
+bool GM_CPU(multiply_add)(const gm_call *call) {
+    gm_parallel_elements(call, gm_elements(call->out[0].type), 1, call->in[2].data ? multiply_add_share : multiply_share, NULL);
+    return true;
+}
+
 static void fill_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
     const gm_fill_attrs *attrs = call->attrs;

@@ -17,6 +17,21 @@ template <bool multiply> static void launch_pair(gm_queue *queue, const gm_call 
 GM_CUDA_OP(add, launch_pair<false>, NULL);
 GM_CUDA_OP(multiply, launch_pair<true>, NULL);
 
+static __global__ void multiply_add(gm_extent extent, const float *a, const float *b, const float *c, float *y) {
+    gm_spot spot = gm_spot_in(extent);
+    if (spot.left <= 0) return;
+    gm_quad p = gm_load(a + spot.at, spot.left), q = gm_load(b + spot.at, spot.left);
+    gm_quad sum = c ? gm_load(c + spot.at, spot.left) : gm_quad{};
+    GM_EACH(i) sum.at[i] += p.at[i] * q.at[i];
+    gm_store(y + spot.at, spot.left, sum);
+}
+
+static void launch_multiply_add(gm_queue *queue, const gm_call *call) {
+    GM_LAUNCH_QUADS(queue, multiply_add, gm_as_flat(call->out[0].type), gm_floats(call->in[0]), gm_floats(call->in[1]), gm_floats(call->in[2]), gm_floats(call->out[0]));
+}
+
+GM_CUDA_OP(multiply_add, launch_multiply_add, NULL);
+
 static __global__ void fill(gm_extent extent, float value, float *y) {
     gm_spot spot = gm_spot_in(extent);
     if (spot.left > 0) gm_store(y + spot.at, spot.left, {{value, value, value, value}});

@@ -50,6 +50,36 @@ const gm_op gm_op_multiply = {.name = "multiply",
 
 gm_val gm_multiply(gm_graph *g, gm_val a, gm_val b) { return gm_emit(g, &gm_op_multiply, GM_IN(a, b), NULL).out[0]; }
 
+static gm_status multiply_add_infer(const gm_call *call, gm_type *out, gm_error *err) {
+    GM_TRY(pair_infer(call, out, err));
+    return gm_expect(call->in[2], "the third operand", out[0], err);
+}
+
+static void multiply_add_grad(gm_tape *tape, const gm_node *node) {
+    gm_graph *g = gm_tape_graph(tape);
+    gm_val dy = gm_grad_of(tape, node->out[0]);
+    gm_add_grad(tape, node->in[2], dy);
+    gm_add_grad(tape, node->in[0], gm_multiply_add(g, dy, node->in[1], GM_ABSENT));
+    gm_add_grad(tape, node->in[1], gm_multiply_add(g, dy, node->in[0], GM_ABSENT));
+}
+
+static bool multiply_add_absorb(gm_node *node, const gm_node *reader) { return gm_absorb_add(node, reader, 2); }
+
+const gm_op gm_op_multiply_add = {.name = "multiply_add",
+                                  .inputs = 3,
+                                  .outputs = 1,
+                                  .optional_inputs = GM_BIT(2),
+                                  .overwrites = GM_BIT(0) | GM_BIT(1) | GM_BIT(2),
+                                  .infer = multiply_add_infer,
+                                  .grad = multiply_add_grad,
+                                  .absorb = multiply_add_absorb,
+                                  .axes = "*,*,*->*",
+                                  GM_KERNELS(multiply_add)};
+
+gm_val gm_multiply_add(gm_graph *g, gm_val a, gm_val b, gm_val c) {
+    return gm_emit(g, &gm_op_multiply_add, GM_IN(a, b, c), NULL).out[0];
+}
+
 static gm_status fill_infer(const gm_call *call, gm_type *out, gm_error *err) {
     out[0] = ((const gm_fill_attrs *)call->attrs)->type;
     return out[0].dtype == GM_F32 ? GM_OK : gm_fail(err, GM_E_SHAPE, "%s is not real", gm_show_type(out).text);

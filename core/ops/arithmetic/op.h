@@ -5,6 +5,8 @@
 
 gm_val gm_add(gm_graph *g, gm_val a, gm_val b);
 gm_val gm_multiply(gm_graph *g, gm_val a, gm_val b);
+/* a * b + c in one pass. So are the sums of its gradients. */
+gm_val gm_multiply_add(gm_graph *g, gm_val a, gm_val b, gm_val c);
 gm_val gm_fill(gm_graph *g, gm_type type, float value);
 /* target = weights[0] * target + weights[1] * x, in place. With a weight of 0, the old target is not read. */
 void gm_blend(gm_graph *g, gm_val target, gm_val x, gm_val weights);
@@ -20,5 +22,7 @@ typedef struct {
 
 GM_DECLARE_OP(add);
 GM_DECLARE_OP(multiply);
+/* Its third input is absent until it has absorbed an addition. */
+GM_DECLARE_OP(multiply_add);
 GM_DECLARE_OP(fill);
 GM_DECLARE_OP(blend);

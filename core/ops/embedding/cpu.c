@@ -94,7 +94,8 @@ bool GM_CPU(keep_rows)(const gm_call *call) {
     int64_t places = *(const int64_t *)call->attrs, listed = gm_rows(values.type);
     int64_t first = ((int64_t) * (const float *)call->in[GM_KEEP_NUMBER].data - 1) * places;
     int32_t *rows = (int32_t *)call->in[GM_KEEP_ALL_ROWS].data + first;
-    for (int64_t i = 0; i < places; i++) rows[i] = i < listed ? ((const int32_t *)call->in[GM_KEEP_ROWS].data)[i] : -1;
+    if (first == 0) memset(rows, 0xFF, (size_t)gm_bytes(call->in[GM_KEEP_ALL_ROWS].type));
+    memcpy(rows, call->in[GM_KEEP_ROWS].data, (size_t)listed * sizeof *rows);
     memcpy(gm_floats_at(call->in[GM_KEEP_ALL_VALUES], first * gm_columns(values.type)), values.data,
            (size_t)gm_bytes(values.type));
     return true;

@@ -116,6 +116,8 @@ static gm_status keep_rows_infer(const gm_call *call, gm_type *out, gm_error *er
     (void)out;
     int64_t places = gm_elements(call->in[GM_KEEP_ALL_ROWS].type);
     if (places > INT32_MAX) return gm_fail(err, GM_E_SHAPE, "an update looks up more than 2^31 rows");
+    if (gm_elements(call->in[GM_KEEP_ROWS].type) > *(const int64_t *)call->attrs)
+        return gm_fail(err, GM_E_SHAPE, "this batch looks up more rows than a full one did");
     return gm_expect(call->in[GM_KEEP_NUMBER], "the number", GM_SCALAR(GM_F32), err);
 }
 
@@ -127,8 +129,8 @@ const gm_op gm_op_keep_rows = {.name = "keep_rows",
                                .axes = ",_e,,_e->",
                                GM_KERNELS(keep_rows)};
 
-void gm_keep_rows(gm_graph *g, gm_gradient lists, gm_gradient gradient, gm_val number) {
-    int64_t places = gm_type_of(g, gradient.rows).axes[0].size;
+void gm_keep_rows(gm_graph *g, gm_gradient lists, int64_t count, gm_gradient gradient, gm_val number) {
+    int64_t places = gm_type_of(g, lists.rows).axes[0].size / count;
     gm_emit(g, &gm_op_keep_rows, GM_IN(lists.rows, lists.values, gradient.rows, gradient.values, number), &places);
 }
 

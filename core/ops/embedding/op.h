@@ -10,9 +10,9 @@ gm_val gm_positions(gm_graph *g, gm_val like, gm_val first);
 gm_gradient gm_merge_rows(gm_graph *g, gm_type table, gm_gradient gradient);
 /* A sparse gradient as a whole matrix. */
 gm_val gm_scatter_rows(gm_graph *g, gm_type table, gm_gradient gradient);
-/* `lists` are variables, with room for a whole number of such merged gradients. This one replaces the one that the
- * scalar `number` counts, from 1. */
-void gm_keep_rows(gm_graph *g, gm_gradient lists, gm_gradient gradient, gm_val number);
+/* `lists` are variables, with equal room for `count` merged gradients. This one takes the place that the scalar `number`
+ * counts, from 1. The first empties the others. */
+void gm_keep_rows(gm_graph *g, gm_gradient lists, int64_t count, gm_gradient gradient, gm_val number);
 
 /* For `localize`: ids counted from the start of this rank's part of what they name, and -1 for those outside it. */
 gm_val gm_own_ids(gm_graph *g, gm_val ids, gm_part part);
@@ -39,7 +39,7 @@ GM_DECLARE_OP(embed_back);
 GM_DECLARE_OP(positions);
 /* Inputs: merged rows, their values. Attribute: the table's type. */
 GM_DECLARE_OP(scatter_rows);
-/* Attribute: the places that each list has, an int64_t. On a mesh, a rank's own may be shorter. */
+/* Attribute: the places that each list has, an int64_t. A gradient may have fewer. */
 GM_DECLARE_OP(keep_rows);
 enum { GM_KEEP_ALL_ROWS, GM_KEEP_ALL_VALUES, GM_KEEP_ROWS, GM_KEEP_VALUES, GM_KEEP_NUMBER, GM_KEEP_INPUTS };
 /* Attribute: the gm_part. */
