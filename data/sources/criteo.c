@@ -1,7 +1,8 @@
+#include "data/sources/criteo.h"
+
 #include <inttypes.h>
 
 #include "core/config/tree.h"
-#include "data/files/criteo_record.h"
 #include "data/sources/id_bags.h"
 #include "data/sources/record_stream.h"
 
@@ -72,21 +73,38 @@ static gm_status name_features(gm_pool *pool, gm_criteo_layout *layout, gm_error
     return GM_OK;
 }
 
-static gm_status describe_columns(gm_stage *stage, gm_criteo_layout *layout, gm_error *err) {
-    const criteo *self = stage->object->self;
+gm_status gm_criteo_layout_of(gm_pool *pool, const gm_object *source, gm_criteo_layout *layout, gm_error *err) {
+    const criteo *self = source->self;
     size_t count = count_tables(self);
-    gm_criteo_table *tables = GM_NEW(stage->pool, gm_criteo_table, count);
-    gm_id_feature *features = GM_NEW(stage->pool, gm_id_feature, count);
-    if (!tables || !features) return gm_out_of_memory(err);
+    gm_criteo_table *tables = GM_NEW(pool, gm_criteo_table, count);
+    if (!tables) return gm_out_of_memory(err);
     *layout = (gm_criteo_layout){self->dense_features, (int64_t)count, .tables = tables};
-    GM_TRY(name_features(stage->pool, layout, err));
+    GM_TRY(name_features(pool, layout, err));
     for (size_t i = 0; i < count; i++) {
         int64_t size = self->vocab_sizes.count ? self->vocab_sizes.items[i] : 0;
         int64_t rows = size && self->row_cap ? GM_MIN(size, self->row_cap) : size + self->row_cap;
         int64_t slots = self->multi_hot_sizes.count ? self->multi_hot_sizes.items[i] : 1;
         tables[i] = (gm_criteo_table){(uint32_t)size, (uint32_t)rows, (int32_t)slots};
-        features[i] = (gm_id_feature){layout->names.items[1 + (size_t)self->dense_features + i], rows, slots};
     }
+    return GM_OK;
+}
+
+static bool look_raw(int64_t raw, int64_t all) { return 4 * raw >= all; }
+
+bool gm_criteo_reads_raw(const gm_object *source, int64_t raw, int64_t all) {
+    int format = ((const criteo *)source->self)->format;
+    return format == AUTO ? look_raw(raw, all) : format == RAW;
+}
+
+static gm_status describe_columns(gm_stage *stage, gm_criteo_layout *layout, gm_error *err) {
+    const criteo *self = stage->object->self;
+    size_t count = count_tables(self);
+    gm_id_feature *features = GM_NEW(stage->pool, gm_id_feature, count);
+    if (!features) return gm_out_of_memory(err);
+    GM_TRY(gm_criteo_layout_of(stage->pool, stage->object, layout, err));
+    for (size_t i = 0; i < count; i++)
+        features[i] = (gm_id_feature){layout->names.items[1 + (size_t)self->dense_features + i], layout->tables[i].rows,
+                                      layout->tables[i].slots};
     gm_data_spec *spec = &stage->spec;
     spec->count = 3;
     spec->columns[0] = (gm_column){"input", .type = GM_TYPE(GM_F32, {"feature", self->dense_features})};
@@ -125,7 +143,7 @@ static gm_status sample_format(const criteo_state *state, size_t index, int *for
         if (status == GM_OK && record.is_row) gm_count_raw_ids(&state->layout, record.content, &raw, &all);
     }
     gm_record_file_close(file);
-    *format = all == 0 ? AUTO : 4 * raw >= all ? RAW : PREPROCESSED;
+    *format = all == 0 ? AUTO : look_raw(raw, all) ? RAW : PREPROCESSED;
     return status;
 }
 

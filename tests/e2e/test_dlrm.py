@@ -112,6 +112,17 @@ def test_a_step_needs_nothing_as_large_as_a_table(gimlet, optimizer):
     assert large["optimizer"] - small["optimizer"] == states * (large["weights"] - small["weights"])
 
 
+def test_a_short_last_update_takes_nothing_from_the_one_before(gimlet):
+    """26 examples make a full update of 2 batches, and then one of a single short batch."""
+    gimlet.write("c.lua", SMALL + "train.data = synthetic_ranking { examples = 26 } | batch { size = 10, passes = 1 }")
+    gimlet("train", "c.lua", "-o", "parts")
+    gimlet("train", "c.lua", "train.accumulate=1", "train.data.batch.size=20", "-o", "whole")
+    parts, whole = (cases.read_arrays(gimlet.folder / run, "params") for run in ("parts", "whole"))
+    assert len(metrics(gimlet.folder / "parts", "train")) == 2
+    for path, array in whole.items():
+        np.testing.assert_allclose(parts[path], array, atol=1e-5)
+
+
 def test_a_stopped_run_resumes_to_the_same_bits(gimlet):
     gimlet.write("c.lua", SMALL)
     gimlet("train", "c.lua", "-o", "stopped", "--stop-at", 3)
