@@ -48,6 +48,11 @@ static void add_class(gm_text *output, gm_answer a) {
     end_line(output, a);
 }
 
+static void add_probability(gm_text *output, gm_answer a) {
+    gm_text_add(output, "%.7g", a.prediction->values[1]);
+    end_line(output, a);
+}
+
 static json_t *values_json(gm_answer a) {
     const gm_prediction *p = a.prediction;
     json_t *value = a.inference->target->type.rank ? reals_json(p->values, p->count) : gm_json_real(p->values[0]);
@@ -84,6 +89,7 @@ static const struct {
     json_t *(*json)(gm_answer a);
     void (*add_plain)(gm_text *output, gm_answer a);
 } forms[] = {[GM_ANSWER_CLASS] = {class_json, add_class},
+             [GM_ANSWER_PROBABILITY] = {class_json, add_probability},
              [GM_ANSWER_VALUES] = {values_json, add_values},
              [GM_ANSWER_SEQUENCES] = {gm_sequences_json, gm_add_sequences},
              [GM_ANSWER_DETECTIONS] = {detections_json, add_detections}};

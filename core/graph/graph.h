@@ -36,8 +36,8 @@ void gm_enter_shared(gm_graph *g, const char *name, const void *owner);
 void gm_leave(gm_graph *g);
 
 typedef struct {
-    enum { GM_INIT_CONSTANT, GM_INIT_UNIFORM, GM_INIT_NORMAL } law;
-    double scale; /* The constant, the bound on either side of zero, or the deviation. */
+    enum { GM_INIT_CONSTANT, GM_INIT_UNIFORM, GM_INIT_NORMAL, GM_INIT_TRUNCATED_NORMAL } law;
+    double scale; /* The constant, the bound on either side of zero, or the deviation before any cut at twice that. */
 } gm_init;
 
 #define GM_ZEROS ((gm_init){GM_INIT_CONSTANT, 0})

@@ -105,7 +105,7 @@ static void draw(gm_init init, gm_key key, int64_t index, float *values, uint32_
     uint32_t first = (uint32_t)(index % BLOCK);
     key = gm_key_with(key, (uint64_t)(index / BLOCK));
     for (uint32_t i = 0; i < count; i++) {
-        switch ((int)init.law) {
+        switch (init.law) {
         case GM_INIT_CONSTANT: values[i] = scale; break;
         case GM_INIT_UNIFORM: values[i] = scale * (2 * gm_random_uniform(key, first + i) - 1); break;
         case GM_INIT_TRUNCATED_NORMAL: values[i] = scale * truncated_normal(gm_random_uniform(key, first + i)); break;

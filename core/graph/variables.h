@@ -6,8 +6,6 @@
 #include "core/graph/tensor.h"
 #include "core/parallel/placement.h"
 
-#define GM_INIT_TRUNCATED_NORMAL (GM_INIT_NORMAL + 1)
-
 /* In the order in which checkpoints hold them. Buffers are not saved. */
 typedef enum { GM_ROLE_PARAMETER, GM_ROLE_OPTIMIZER, GM_ROLE_AVERAGE, GM_ROLE_LOSS_SCALE, GM_ROLE_BUFFER } gm_role;
 

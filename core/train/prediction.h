@@ -21,7 +21,14 @@ typedef struct {
     const float *token_scores; /* Of each id, if they were given to be scored; else NULL. */
 } gm_sequence;
 
-typedef enum { GM_ANSWER_CLASS, GM_ANSWER_VALUES, GM_ANSWER_SEQUENCES, GM_ANSWER_DETECTIONS } gm_answer_kind;
+/* A probability is an answer of two classes, where what counts is how likely the second is. */
+typedef enum {
+    GM_ANSWER_CLASS,
+    GM_ANSWER_PROBABILITY,
+    GM_ANSWER_VALUES,
+    GM_ANSWER_SEQUENCES,
+    GM_ANSWER_DETECTIONS
+} gm_answer_kind;
 
 /* What a model made of one input. */
 typedef struct {

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "core/graph/variables.h"
-
 const gm_kind gm_kind_initializer = {
     .name = "initializer", .doc = "How a parameter starts. A number fills it.", .from_number = &gm_filled};
 

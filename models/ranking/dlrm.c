@@ -113,8 +113,15 @@ static void trace_prediction(const void *context, gm_graph *g, const gm_val *inp
     gm_output(g, "logits", as_two_classes(g, trace_logit(predictor->self, g, predictor->spec, inputs)));
 }
 
+static gm_status read_probability(gm_predictor *predictor, const gm_array *outputs, gm_prediction *prediction,
+                                  gm_error *err) {
+    GM_TRY(gm_read_class(predictor, outputs, prediction, err));
+    prediction->kind = GM_ANSWER_PROBABILITY;
+    return GM_OK;
+}
+
 static gm_status dlrm_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
-    return gm_predict_rows(predictor, trace_prediction, gm_read_class, questions, err);
+    return gm_predict_rows(predictor, trace_prediction, read_probability, questions, err);
 }
 
 const gm_component gm_dlrm = {
