@@ -17,6 +17,7 @@ DROPOUT      = 0.1
 SMOOTHING    = 0.1
 BATCH_TOKENS = 2048
 MIN_COUNT    = 2
+BEAM_WIDTH   = 4
 MAX_LENGTH   = 100
 
 local xavier = scaled_uniform { gain = 3 ^ 0.5, fan = "mean" }
@@ -31,9 +32,10 @@ end
 
 TRANSLATOR = encoder_decoder {
   width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true, tie_embeddings = true,
-  encoder = stack(none),
-  decoder = stack(attend),
-  loss    = cross_entropy { label_smoothing = SMOOTHING },
+  encoder  = stack(none),
+  decoder  = stack(attend),
+  decoding = beam_search { width = BEAM_WIDTH, length_penalty = 1, tokens = MAX_LENGTH },
+  loss     = cross_entropy { label_smoothing = SMOOTHING },
 }
 train.model = TRANSLATOR
 train.data = parallel_text {
@@ -41,6 +43,7 @@ train.data = parallel_text {
   max_source_length = MAX_LENGTH, max_target_length = MAX_LENGTH,
 } | shuffle {} | batch { size = BATCH_TOKENS, unit = "tokens" }
 train.eval_data  = parallel_text { source = EVAL_SOURCE, target = EVAL_TARGET } | batch { size = 32, bucket_width = 5 }
+train.scorers    = { bleu {}, chrf {} }
 train.optimizer  = adamw { lr = linear_decay { peak = LR, warmup = WARMUP }, beta2 = 0.98, weight_decay = 0 }
 train.clip_norm  = 1
 train.steps      = STEPS

@@ -20,6 +20,7 @@
 #include "bindings/run/stored.h"
 #include "bindings/run/tensorboard.h"
 #include "bindings/run/trace_file.h"
+#include "bindings/run/translations.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "core/base/version.h"
@@ -314,6 +315,7 @@ static gm_status log_metrics(void *context, const char *split, const gm_record *
     if (!gm_leads(r->world)) return GM_OK;
     if (trains) tell_recent_times(r);
     if (trains) GM_TRY(gm_tensorboard_add_speed(&r->board, record->step, r->training.progress.speed, err));
+    if (strcmp(split, "eval") == 0) GM_TRY(gm_save_translations(r->setup.learner, r->folder.path, record->step, err));
     GM_TRY(gm_log_append(&r->folder, split, record, err));
     return gm_tensorboard_append(&r->board, split, record, err);
 }

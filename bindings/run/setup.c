@@ -2,6 +2,7 @@
 
 #include "bindings/run/batch_size.h"
 #include "bindings/run/data_files.h"
+#include "bindings/run/translations.h"
 #include "core/config/tree.h"
 #include "core/train/hook.h"
 #include "core/train/rule_names.h"
@@ -19,6 +20,8 @@ gm_learner_options gm_model_options(const gm_object *train, const gm_data_spec *
                                 .threads = (int)self->threads,
                                 .steps = self->steps,
                                 .accumulate = 1,
+                                .scorers = self->scorers,
+                                .translate = gm_translate,
                                 .eval_spec = eval_spec};
 }
 

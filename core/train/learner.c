@@ -76,6 +76,8 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
     l->first_trace = plan->graph;
     GM_TRY(gm_readout_add_results(&l->eval_readout, &l->pool, plan->graph, err));
     GM_TRY(name_scored_metrics(l, plan->graph->pass.tally, err));
+    if (!l->options.eval_spec) l->options.scorers.count = 0;
+    GM_TRY(gm_name_text_scores(l->options.scorers, l->options.eval_spec, &l->eval_readout, &l->pool, err));
     for (size_t i = 0; i < l->engine.variables.all.count; i++) {
         gm_variable *variable = l->engine.variables.all.items[i];
         if (variable->role == GM_ROLE_PARAMETER && !GM_PUSH(&l->pool, &l->recipe.parameters, variable))
@@ -251,6 +253,7 @@ void gm_learner_close(gm_learner *learner) {
     gm_device *device = learner->engine.variables.device;
     gm_engine_free(&learner->engine);
     if (device) device->close(device);
+    gm_translations_free(&learner->translations);
     gm_predictor_free(&learner->predictor);
     gm_pool_free(&learner->kept_columns);
     gm_pool_free(&learner->pool);

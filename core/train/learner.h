@@ -6,6 +6,7 @@
 #include "core/parallel/world.h"
 #include "core/train/metrics.h"
 #include "core/train/model.h"
+#include "core/train/text_scores.h"
 
 typedef enum { GM_DEVICE_AUTO, GM_DEVICE_CPU, GM_DEVICE_CUDA } gm_device_choice;
 
@@ -30,6 +31,10 @@ typedef struct {
     int64_t accumulate;    /* Batches in one update, at least 1. */
     double clip_norm;      /* 0: no clipping. */
     double moving_average; /* Its decay; 0: none. */
+
+    /* They apply if there is an `eval_spec`, to what `translate` gives. */
+    gm_objects scorers;
+    gm_translator *translate;
 
     /* For the memory plan, and only read while the learner opens. Each is optional. */
     const gm_data_spec *eval_spec, *validation_spec;
@@ -94,7 +99,9 @@ bool gm_learner_can_run_ahead(const gm_learner *learner);
 gm_status gm_learner_finish_step(gm_learner *learner, gm_metrics *metrics, gm_error *err);
 /* One pass over `data` from its start, with the moving average of the weights if the learner keeps one. */
 gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *metrics, gm_error *err);
-/* The same with the live weights, without scorers, and on the first `batches` of each task unless that is 0. */
+/* What the last of those gave to the scorers; none without scorers. */
+const gm_translations *gm_learner_translations(const gm_learner *learner);
+/* An evaluation with the live weights, without scorers, and on the first `batches` of each task unless that is 0. */
 gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batches, gm_metrics *metrics,
                               gm_error *err);
 

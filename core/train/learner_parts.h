@@ -18,6 +18,7 @@ struct gm_learner {
     const gm_recipe *current; /* The context of the next job. */
     gm_engine engine;
     gm_predictor predictor;
+    gm_translations translations;
     const gm_graph *first_trace;
     GM_ARRAY(gm_tensor *) state;
     gm_cost step_cost; /* Without the sizes. */

@@ -247,6 +247,17 @@ static gm_status evaluate(gm_learner *l, evaluation *e, gm_metrics *metrics, gm_
     return gm_choose_recipe(l, NULL, err);
 }
 
+static gm_status score_text(gm_learner *l, gm_stream *data, gm_metrics metrics, gm_error *err) {
+    gm_translations_free(&l->translations);
+    /* A run that has diverged is told so by its loss, not by a failure to decode. */
+    if (!l->options.scorers.count || !isfinite(metrics.items[0].value)) return GM_OK;
+    GM_TRY(gm_start_translations(data, &l->translations, err));
+    GM_TRY(l->options.translate(l, l->options.spec, &l->translations, err));
+    return gm_score_translations(l->options.scorers, &l->translations, metrics, err);
+}
+
+const gm_translations *gm_learner_translations(const gm_learner *learner) { return &learner->translations; }
+
 gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *metrics, gm_error *err) {
     evaluation e = {data, learner->recipe.keeps_average, .tally = learner->first_trace->pass.tally};
     size_t count = e.tally->scorings.count;
@@ -254,7 +265,7 @@ gm_status gm_learner_evaluate(gm_learner *learner, gm_stream *data, gm_metrics *
     gm_status status = evaluate(learner, &e, metrics, err);
     for (size_t i = 0; i < count; i++) gm_text_free(&e.books[i].entries);
     free(e.books);
-    return status;
+    return status == GM_OK ? score_text(learner, data, *metrics, err) : status;
 }
 
 gm_status gm_learner_validate(gm_learner *learner, gm_stream *data, int64_t batches, gm_metrics *metrics,

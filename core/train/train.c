@@ -20,6 +20,8 @@ static const gm_field train_fields[] = {
     {GM_PIPELINE(gm_train, data, gm_kind_data), .required = true, .doc = "The training data."},
     {GM_PIPELINE(gm_train, eval_data, gm_kind_data), .optional = true, .scope = "eval", .may_change = true,
      .doc = "The data to evaluate on; each evaluation covers every example."},
+    {GM_SLOTS(gm_train, scorers, gm_kind_scorer), .may_change = true,
+     .doc = "Each evaluation translates its data, and these compare that with the targets."},
     {GM_SLOT(gm_train, optimizer, gm_kind_optimizer), .def.s = "adamw",
      .doc = "Updates every parameter that is in no group and is not frozen."},
     {GM_SLOTS(gm_train, optimizer_groups, gm_kind_optimizer_group), .doc = "Other optimizers for some parameters."},

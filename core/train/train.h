@@ -5,7 +5,7 @@
 
 typedef struct {
     gm_object *model;
-    gm_objects data, eval_data;
+    gm_objects data, eval_data, scorers;
     gm_object *optimizer;
     gm_objects optimizer_groups;
     gm_strings freeze;
