@@ -47,7 +47,8 @@ static gm_differences compare_parameters(const gm_checkpoint *checkpoint, gm_ten
     }
     for (size_t i = 0; i < arrays.count; i++) {
         const char *name = gm_after(arrays.items[i].path, params);
-        if (name && arrays.items[i].is_tensor && !gm_belongs_to_teacher(name) && !has_tensor(state, arrays.items[i].path))
+        if (name && arrays.items[i].is_tensor && !gm_belongs_to_teacher(name) &&
+            !has_tensor(state, arrays.items[i].path))
             gm_add_difference(&found, name, &arrays.items[i].type, NULL);
     }
     return found;
@@ -83,7 +84,22 @@ static bool has_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec
     return true;
 }
 
+static bool has_tables(const gm_checkpoint *checkpoint, const gm_data_spec *spec) {
+    const gm_data_spec *stored = gm_checkpoint_get_header(checkpoint)->spec;
+    for (int i = 0; i < spec->count; i++) {
+        int index = gm_find_column(stored, spec->columns[i].name);
+        const char *table = spec->columns[i].table, *before = index < 0 ? NULL : stored->columns[index].table;
+        if (table && before && strcmp(table, before) != 0) return false;
+    }
+    return true;
+}
+
 gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err) {
+    if (!has_tables(checkpoint, spec))
+        return gm_fail(err, GM_E_SHAPE,
+                       "the table has changed, so training now reads its columns otherwise than '%s' did; train in a "
+                       "new folder",
+                       gm_checkpoint_path(checkpoint));
     if (has_vocabularies(checkpoint, spec)) return GM_OK;
     return gm_fail(err, GM_E_SHAPE,
                    "the training data now gives another vocabulary than '%s' has, so its weights would stand for "

@@ -14,7 +14,7 @@ typedef struct {
 
 static const gm_field early_stopping_fields[] = {
     {GM_STRING(early_stopping, metric), .def.s = "loss",
-     .doc = "The evaluation metric to watch. Lower is better for losses, perplexity and dropped; else higher."},
+     .doc = "The evaluation metric to watch. Lower is better for losses, perplexity, dropped, rmse and mae."},
     {GM_INT(early_stopping, evaluations), .def.i = 3, .range = "[1, inf)",
      .doc = "Stops when none of the last this many evaluations beats the one just before them."},
     {GM_REAL(early_stopping, min_improvement), .range = "[0, inf)", .doc = "A gain must exceed this to count."},

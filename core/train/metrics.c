@@ -27,7 +27,8 @@ static bool ends_with_word(const char *name, const char *word) {
 }
 
 bool gm_lower_is_better(const char *name) {
-    return ends_with_word(name, "loss") || ends_with_word(name, "perplexity") || ends_with_word(name, "dropped");
+    return ends_with_word(name, "loss") || ends_with_word(name, "perplexity") || ends_with_word(name, "dropped") ||
+           ends_with_word(name, "rmse") || ends_with_word(name, "mae");
 }
 
 gm_metric *gm_find_metric(gm_metrics metrics, const char *name) {

@@ -79,6 +79,7 @@ gm_status gm_check_columns(const gm_table_rows *rows, bool in_this_file, gm_erro
         if (column < 0 || !rows->columns.items[column].wanted) gm_nearest_offer(&nearest, rows->file.fields.items[i]);
         if (*rows->file.fields.items[i]) list_name(&present, &has, rows->file.fields.items[i]);
     }
+    if (lacks > 1 && lacks == rows->columns.count) nearest.best = NULL;
     const char *advice = rows->file.is_tfrecord || nearest.best ? ""
                          : has == 1 ? "\nIf that is more than one name, set tabular.delimiter"
                          : lacks == rows->columns.count || rows->takes_all
