@@ -69,7 +69,7 @@ static bool same_tokens(const gm_vocabulary *a, const gm_vocabulary *b) {
 }
 
 bool gm_same_ids(const gm_column *a, const gm_column *b) {
-    if (a->feature_count != b->feature_count) return false;
+    if (a->feature_count != b->feature_count || (a->table && b->table && strcmp(a->table, b->table) != 0)) return false;
     for (int64_t i = 0; i < a->feature_count; i++)
         if (strcmp(a->features[i].name, b->features[i].name) != 0) return false;
     return same_tokens(a->vocabulary, b->vocabulary);
@@ -84,23 +84,14 @@ static bool has_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec
     return true;
 }
 
-static bool has_tables(const gm_checkpoint *checkpoint, const gm_data_spec *spec) {
-    const gm_data_spec *stored = gm_checkpoint_get_header(checkpoint)->spec;
-    for (int i = 0; i < spec->count; i++) {
-        int index = gm_find_column(stored, spec->columns[i].name);
-        const char *table = spec->columns[i].table, *before = index < 0 ? NULL : stored->columns[index].table;
-        if (table && before && strcmp(table, before) != 0) return false;
-    }
-    return true;
-}
-
 gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err) {
-    if (!has_tables(checkpoint, spec))
+    if (has_vocabularies(checkpoint, spec)) return GM_OK;
+    int target = gm_find_column(spec, "target");
+    if (target >= 0 && spec->columns[target].table)
         return gm_fail(err, GM_E_SHAPE,
                        "the table has changed, so training now reads its columns otherwise than '%s' did; train in a "
                        "new folder",
                        gm_checkpoint_path(checkpoint));
-    if (has_vocabularies(checkpoint, spec)) return GM_OK;
     return gm_fail(err, GM_E_SHAPE,
                    "the training data now gives another vocabulary than '%s' has, so its weights would stand for "
                    "other tokens; train in a new folder",

@@ -22,7 +22,7 @@ gm_error gm_show_differences(const gm_differences *found);
 gm_status gm_check_parameters(const gm_checkpoint *checkpoint, const gm_learner *learner, gm_error *err);
 /* Refuses data whose ids would stand for other tokens than in the checkpoint. */
 gm_status gm_check_vocabularies(const gm_checkpoint *checkpoint, const gm_data_spec *spec, gm_error *err);
-/* Whether the ids of two columns stand for the same tokens, classes or features. */
+/* Whether the ids of two columns stand for the same tokens, classes or features, and their tables are alike. */
 bool gm_same_ids(const gm_column *a, const gm_column *b);
 /* Refuses two checkpoints that differ in their parameters or their vocabularies. */
 gm_status gm_check_alike(const gm_checkpoint *a, const gm_checkpoint *b, gm_error *err);
