@@ -8,12 +8,19 @@
 #include "models/losses/loss.h"
 #include "models/metrics/ngrams.h"
 #include "models/models.h"
+#include "models/ranking/embedding.h"
+#include "models/ranking/interaction.h"
 
 const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_language_model,
                                                    &gm_encoder_decoder,
                                                    &gm_output_sum,
                                                    &gm_detector,
+                                                   &gm_dlrm,
+                                                   &gm_embedding_tables,
+                                                   &gm_dot_interaction,
+                                                   &gm_cross_interaction,
+                                                   &gm_multi_layer_dcn,
                                                    &gm_multitask,
                                                    &gm_distill,
                                                    &gm_task,
@@ -48,4 +55,7 @@ const gm_component *const gm_model_components[] = {&gm_classifier,
                                                    &gm_random_normal_law,
                                                    &gm_scaled_uniform,
                                                    &gm_scaled_normal,
+                                                   &gm_glorot_uniform,
+                                                   &gm_truncated_normal,
+                                                   &gm_scaled_truncated_normal,
                                                    NULL};

@@ -22,15 +22,13 @@ gm_status gm_infer_ids_open(gm_infer_ids *input, const gm_data_spec *spec, const
     return fits ? GM_OK : gm_fail(err, GM_E_CONFIG, "train.data has other features than the model was trained on");
 }
 
-static gm_status parse_values(gm_infer_ids *input, gm_span line, bool *found, gm_error *err) {
-    GM_TRY(gm_read_numbers(line, &input->values, err));
-    int64_t count = (int64_t)input->values.values.count;
+gm_status gm_infer_ids_take(gm_infer_ids *input, const gm_numbers *given, gm_array *example, gm_error *err) {
+    int64_t count = (int64_t)given->values.count;
     int64_t numbers = gm_elements(&input->numbers.type), slots = gm_elements(&input->ids.type);
-    if (!(*found = count > 0)) return GM_OK;
     if (count != numbers + slots)
         return gm_fail(err, GM_E_DATA, "expected %" PRId64 " numbers and then %" PRId64 " ids, got %" PRId64 " values",
                        numbers, slots, count);
-    const double *values = input->values.values.items;
+    const double *values = given->values.items;
     int64_t at = 0;
     for (; at < numbers; at++) ((float *)input->numbers.data)[at] = (float)values[at];
     for (const gm_id_feature *f = input->column->features; at < count; f++) {
@@ -42,6 +40,7 @@ static gm_status parse_values(gm_infer_ids *input, gm_span line, bool *found, gm
             ((int32_t *)input->ids.data)[at - numbers] = (int32_t)values[at];
         }
     }
+    *example = input->numbers;
     return GM_OK;
 }
 
@@ -70,7 +69,7 @@ static bool is_header(const gm_infer_ids *input) {
     return *at == '\n';
 }
 
-static gm_status parse_row(gm_infer_ids *input, gm_span line, bool *found, gm_error *err) {
+static gm_status parse_row(gm_infer_ids *input, gm_span line, gm_array *numbers, gm_error *err) {
     if (line.size == 0) return GM_OK;
     bool labelled = make_row(input, line);
     if (input->row.failed) return gm_out_of_memory(err);
@@ -80,15 +79,14 @@ static gm_status parse_row(gm_infer_ids *input, gm_span line, bool *found, gm_er
     bool raw = gm_criteo_reads_raw(input->criteo, input->raw_ids, input->all_ids);
     gm_criteo_example example = {&(int32_t){0}, input->numbers.data, input->ids.data, -1};
     gm_status status = gm_parse_criteo_row(&input->layout, row, raw, &example, err);
-    *found = true;
+    if (status == GM_OK) *numbers = input->numbers;
     return gm_context(err, status, "column %" PRId64, example.cell + labelled);
 }
 
 gm_status gm_infer_ids_parse(gm_infer_ids *input, gm_span line, gm_array *example, gm_error *err) {
-    bool found = false;
-    GM_TRY((input->criteo ? parse_row : parse_values)(input, line, &found, err));
-    if (found) *example = input->numbers;
-    return GM_OK;
+    if (input->criteo) return parse_row(input, line, example, err);
+    GM_TRY(gm_read_numbers(line, &input->values, err));
+    return input->values.values.count ? gm_infer_ids_take(input, &input->values, example, err) : GM_OK;
 }
 
 void gm_infer_ids_close(gm_infer_ids *input) {

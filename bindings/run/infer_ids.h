@@ -21,4 +21,6 @@ typedef struct {
 gm_status gm_infer_ids_open(gm_infer_ids *input, const gm_data_spec *spec, const gm_object *source, gm_error *err);
 /* Sets `example` to the numbers, unless the line is blank or a header. */
 gm_status gm_infer_ids_parse(gm_infer_ids *input, gm_span line, gm_array *example, gm_error *err);
+/* The same for the numbers and ids themselves, whatever the source. */
+gm_status gm_infer_ids_take(gm_infer_ids *input, const gm_numbers *given, gm_array *example, gm_error *err);
 void gm_infer_ids_close(gm_infer_ids *input);

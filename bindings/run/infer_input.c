@@ -72,6 +72,7 @@ gm_status gm_infer_input_open(gm_infer_input *input, const char *path, gm_error 
     if (!input->lines) return gm_out_of_memory(err);
     input->lines->any_bytes = input->codec && input->codec->methods->any_bytes;
     GM_TRY(gm_reader_open_any(path, &input->lines->reader, err));
+    if (input->with_ids.column) return GM_OK;
     GM_TRY(gm_idx_detect(input->lines->reader, &input->is_idx, err));
     if (input->is_idx) return open_idx(input, err);
     if (input->lines->any_bytes) return GM_OK;
@@ -192,6 +193,7 @@ static gm_status take_features(gm_infer_input *input, gm_array *example, gm_erro
 }
 
 static gm_status take_numbers(gm_infer_input *input, gm_array *example, gm_error *err) {
+    if (input->with_ids.column) return gm_infer_ids_take(&input->with_ids, &input->numbers, example, err);
     return input->column->type.dtype == GM_I32 ? take_ids(input, example, err) : take_features(input, example, err);
 }
 
@@ -245,7 +247,9 @@ static gm_status next_from_lines(gm_infer_input *input, gm_array *example, gm_er
         GM_TRY(read_line(input, &ended, err));
         if (ended) break;
         gm_span line = {gm_text_get(&input->line), input->line.size};
-        gm_status status = (input->codec ? parse_prompt : parse_path_or_numbers)(input, line, example, err);
+        gm_status status = input->with_ids.column
+                               ? gm_infer_ids_parse(&input->with_ids, line, example, err)
+                               : (input->codec ? parse_prompt : parse_path_or_numbers)(input, line, example, err);
         if (status != GM_OK) return gm_context(err, status, "%s", place_of(input).text);
     }
     return GM_OK;
@@ -299,6 +303,7 @@ void gm_infer_input_close(gm_infer_input *input) {
     if (input->lines) gm_reader_close(input->lines->reader);
     gm_text_free(&input->line);
     gm_text_free(&input->path);
+    gm_infer_ids_close(&input->with_ids);
     gm_pool_free(&input->numbers.pool);
     gm_pool_free(&input->encoded.pool);
     gm_pool_free(&input->pool);

@@ -1,6 +1,7 @@
 /* Inputs for prediction, one at a time, as the model's "input" column. */
 #pragma once
 
+#include "bindings/run/infer_ids.h"
 #include "data/files/idx_file.h"
 #include "data/files/image_list.h"
 #include "data/files/lines.h"
@@ -30,6 +31,7 @@ typedef struct {
     float *features;
     gm_encoded encoded;
     gm_numbers numbers;
+    gm_infer_ids with_ids; /* Open it first for a model that reads ids too. It then has those of the last input. */
 } gm_infer_input;
 
 /* A NULL path is standard input, and a folder stands for the images below it. The caller closes it, on failure too. */

@@ -53,6 +53,8 @@ gm_status gm_inference_prepare(gm_inference *inference, gm_error *err) {
     inference->table = (gm_infer_table){schema, gm_dialect_of(inference->trained.train->data),
                                         .listener = inference->trained.listener};
     if (!schema) GM_TRY(prepare_reading(&inference->input, &spec->columns[input], &inference->codec, err));
+    if (!schema && gm_find_column(spec, "ids") >= 0)
+        GM_TRY(gm_infer_ids_open(&inference->input.with_ids, spec, inference->trained.train->data.items[0], err));
     GM_TRY(prepare_targets(inference, err));
     return inference->trained.learner ? GM_OK : gm_inference_load(inference, err);
 }
@@ -63,8 +65,9 @@ gm_status gm_inference_open(gm_inference *inference, const char *path, gm_error 
 }
 
 /* `columns` are the spec's. */
-static gm_status add_to_window(gm_inference *inference, const gm_array *columns, gm_error *err) {
+static gm_status add_to_window(gm_inference *inference, gm_array *columns, gm_error *err) {
     const gm_data_spec *spec = &inference->spec;
+    if (inference->input.with_ids.column) columns[gm_find_column(spec, "ids")] = inference->input.with_ids.ids;
     for (int i = 0; i < spec->count; i++)
         if (columns[i].data && columns[i].type.dtype == GM_F32)
             gm_normalize_values(&spec->columns[i].preparation, columns[i].data, gm_elements(&columns[i].type));

@@ -16,7 +16,8 @@ REFERENCE = """
 local big = 40000000
 synthetic_ranking.vocab_sizes = { big, 39060, 17295, 7424, 20265, 3, 7122, 1543, 63, big, 3067956, 405282, 10, 2209,
   11938, 155, 4, 976, 14, big, big, big, 590152, 12973, 108, 36 }
-synthetic_ranking.multi_hot_sizes = { 3, 2, 1, 2, 6, 1, 1, 1, 1, 7, 3, 8, 1, 6, 9, 5, 1, 1, 1, 12, 100, 27, 10, 3, 1, 1 }
+synthetic_ranking.multi_hot_sizes = { 3, 2, 1, 2, 6, 1, 1, 1, 1, 7, 3, 8, 1, 6, 9, 5, 1, 1, 1, 12, 100, 27, 10,
+  3, 1, 1 }
 train.data = synthetic_ranking {} | batch { size = 16384 }
 train.model = dlrm {
   embeddings = embedding_tables { width = 128, split_above = 0 }, interaction = multi_layer_dcn {},
@@ -48,12 +49,47 @@ def test_each_interaction_matches_pytorch(gimlet, root, name):
     assert_matches({path: after[path] - before[path] for path in after}, paths, expected["changes"], before)
 
 
+def test_infer_gives_the_probabilities_that_evaluation_scored(gimlet):
+    ranking_cases.write_case(gimlet.folder, "dlrm_dcn")
+    scores = gimlet.json("train", "case.lua", "-o", "run")["eval"]
+    numbers, bags, labels = ranking_cases.examples(0, ranking_cases.EVAL_EXAMPLES)
+    np.savetxt(gimlet.folder / "inputs.txt", np.hstack([numbers, *bags]), "%.9g")
+    probabilities = np.float64(gimlet("infer", "run", "--input", "inputs.txt").stdout.split())
+    assert roc_auc_score(labels, probabilities) == pytest.approx(scores["auc"])
+    assert probabilities.mean() == pytest.approx(scores["prediction_mean"], abs=1e-6)
+
+    # The mean of a bag leaves out its empty slots.
+    bags = ["5 5 5", "-1 5 -1", "5 6 5", "-1 -1 -1", "5 23 5"]
+    result = gimlet("infer", "run", input="".join(f"1 1 1 {bag} 0 0 0 0 0 0 0 0\n" for bag in bags), status=1)
+    full, sparse, other, _ = map(float, result.stdout.split())
+    assert full == pytest.approx(sparse, abs=1e-6) and full != pytest.approx(other, abs=1e-6)
+    assert "line 5: value 5 is 23, but C1 has ids from 0 to 22" in result.stderr
+
+
+def test_infer_reads_rows_as_criteo_does(gimlet):
+    rows = [[str(i % 2), str(i * i - 3), f"{i * 0x1A2B3C4D % 2**32:08x}", f"a{i % 3}"] for i in range(1, 13)]
+    gimlet.write("log.tsv", "".join("\t".join(row) + "\n" for row in rows))
+    source = 'criteo { files = "log.tsv", dense_features = 1, vocab_sizes = { 50, 7 }, multi_hot_sizes = { 3, 1 } }'
+    model = "train.model = dlrm { bottom_mlp = { 8 }, top_mlp = { 1 } }\ntrain.steps, train.threads = 3, 1\n"
+    gimlet.write(
+        "c.lua", f"{model}local rows = {source} | batch {{ size = 4 }}\ntrain.data, train.eval_data = rows, rows"
+    )
+    scores = gimlet.json("train", "c.lua", "-o", "run")["eval"]
+    labelled = gimlet("infer", "run", "--input", "log.tsv").stdout
+    assert np.float64(labelled.split()).mean() == pytest.approx(scores["prediction_mean"], abs=1e-6)
+    gimlet.write("new.csv", "\ufeffi1,C1,C2\r\n" + "".join(",".join(row[1:]) + "\r\n" for row in rows))
+    assert gimlet("infer", "run", "--input", "new.csv").stdout == labelled
+    assert "line 1: column 2: " in gimlet.error("infer", "run", input="3\txyz\ta1\n", status=1)
+
+
 def write_classifier(gimlet, values, labels):
     np.savez(gimlet.folder / "train.npz", x=np.float32([[0], [9]]), y=np.int32([0, 1]))
     np.savez(gimlet.folder / "test.npz", x=np.float32(values)[:, None], y=np.int32(labels))
     gimlet.write(
         "c.lua",
-        """local function file(name) return arrays { inputs = name, input_name = "x", targets = name, target_name = "y" } end
+        """local function file(name)
+  return arrays { inputs = name, input_name = "x", targets = name, target_name = "y" }
+end
 train.data, train.eval_data = file "train.npz" | batch { size = 2 }, file "test.npz" | batch { size = 8 }
 train.model, train.optimizer = classifier { head_init = 0 }, sgd {}
 train.steps, train.threads = 1, 1""",
