@@ -122,11 +122,14 @@ def test_classifiers_distil_and_the_student_predicts(gimlet):
 def test_the_config_makes_a_smaller_student(gimlet, root):
     write_pairs(gimlet.folder)
     files = [f"{split}_{side.upper()}={side}" for split in ("TRAIN", "EVAL") for side in ("source", "target")]
-    common = (*files, "STEPS=2", "WIDTH=16", "LAYERS=2", "train.threads=1")
+    common = (*files, "STEPS=2", "WIDTH=16", "LAYERS=2", "MAX_LENGTH=14", "train.threads=1")
     teacher = gimlet.json("train", root / "configs/translate.lua", *common, "-o", "teacher")
     done = gimlet("train", root / "configs/distill.lua", *common, "TEACHER=teacher", "STUDENT_WIDTH=8", "-o", "run")
     assert "warning" not in done.stderr
     assert gimlet.json("checkpoint", "inspect", "run/student")["parameters"] < teacher["parameters"] / 4
+    assert gimlet.json("eval", "run/student")["eval"]["chrf"] == metrics(gimlet.folder / "run", "eval")[-1]["chrf"]
+    lines = [gimlet("infer", path, input="w3 w4\nw5\n").stdout for path in ("run", "run/student")]
+    assert lines[0] == lines[1] and lines[0].count("\n") == 2
 
 
 @needs_mpi
