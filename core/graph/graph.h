@@ -29,6 +29,10 @@ gm_error *gm_graph_error(gm_graph *g);
 /* The same, for the first caller that asks to say whose fault it is; NULL afterwards, or if none. */
 gm_error *gm_graph_claim_error(gm_graph *g);
 
+/* Zeroed memory that lives as long as the graph. On NULL the graph has failed. */
+void *gm_graph_alloc(gm_graph *g, size_t count, size_t size);
+gm_val gm_graph_out_of_memory(gm_graph *g);
+
 /* Scopes name parameters: "weight" within "body" and "1" is "body/1/weight". */
 void gm_enter(gm_graph *g, const char *name);
 /* Enters the scope where `owner` was first entered, so that all its uses have the same parameters. */
@@ -50,6 +54,16 @@ gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init 
 /* A tensor that starts as zeros, lasts from run to run, and is never saved. Each call in a trace has its own, even in
  * a shared layer, and the same call with the same type in a later trace finds it again. */
 gm_val gm_declare_cache(gm_graph *g, gm_type type);
+
+/* Some rows of a matrix, which start with the values that a parameter of this name in the same scope would. */
+typedef struct {
+    const char *name;
+    int64_t rows;
+} gm_section;
+
+/* As gm_declare, for a matrix that stacks several, so that how they are stacked changes no initial value. */
+gm_val gm_declare_stack(gm_graph *g, const char *name, gm_type type, gm_init init, const gm_section *sections,
+                        size_t count);
 
 /* What the factors of a dense product are rounded to. Its sums, and all else, are float32. */
 typedef enum { GM_PRECISION_FP32, GM_PRECISION_BF16, GM_PRECISION_FP16, GM_PRECISION_TF32 } gm_precision;

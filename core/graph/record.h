@@ -45,9 +45,6 @@ void gm_graph_free(gm_graph *g);
 /* A value that the host supplies for each run. */
 gm_val gm_input(gm_graph *g, gm_type type);
 gm_val gm_new_value(gm_graph *g, gm_val_info info);
-/* Zeroed memory that lives as long as the graph. On NULL the graph has failed. */
-void *gm_graph_alloc(gm_graph *g, size_t count, size_t size);
-gm_val gm_graph_out_of_memory(gm_graph *g);
 
 static inline gm_val gm_storage(const gm_graph *g, gm_val x) { return g->values.items[x.id].storage; }
 

@@ -9,12 +9,6 @@
 /* In the order in which checkpoints hold them. Buffers are not saved. */
 typedef enum { GM_ROLE_PARAMETER, GM_ROLE_OPTIMIZER, GM_ROLE_AVERAGE, GM_ROLE_LOSS_SCALE, GM_ROLE_BUFFER } gm_role;
 
-/* Some rows of a matrix, which start with the values that a parameter of this name in the same scope would. */
-typedef struct {
-    const char *name;
-    int64_t rows;
-} gm_section;
-
 typedef struct {
     gm_tensor tensor; /* Its path is the role's folder, then the name. */
     const char *name;
@@ -52,10 +46,6 @@ gm_status gm_variables_allocate(gm_variables *variables, gm_error *err);
 /* Each element is a function of the seed, the name and its index, so it is the same on any device or mesh. */
 gm_status gm_variables_initialize(gm_variables *variables, gm_error *err);
 void gm_variables_free(gm_variables *variables);
-
-/* As gm_declare, for a matrix that stacks several, so that how they are stacked changes no initial value. */
-gm_val gm_declare_stack(gm_graph *g, const char *name, gm_type type, gm_init init, const gm_section *sections,
-                        size_t count);
 
 /* Declares a variable by its full name, and gives its value in this graph. */
 gm_val gm_variable_value(gm_graph *g, gm_role role, const char *name, gm_type type, gm_init init);

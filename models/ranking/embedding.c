@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "core/graph/record.h"
 #include "core/ops/bag/op.h"
 #include "core/ops/move_columns/op.h"
 #include "core/train/model.h"
@@ -55,7 +54,10 @@ typedef struct {
     gm_column_block blocks[GM_MOST_STACKED]; /* From its vectors, to their places among those of all features. */
 } stack;
 
-typedef GM_ARRAY(stack *) stacks;
+typedef struct {
+    stack **items; /* With room for one for each feature. */
+    size_t count;
+} stacks;
 
 /* The last of this kind, or a new one if that has no room for the rows. NULL when memory runs out. */
 static stack *stack_for(gm_graph *g, stacks *all, int64_t width, bool large, int64_t rows) {
@@ -64,7 +66,8 @@ static stack *stack_for(gm_graph *g, stacks *all, int64_t width, bool large, int
         if (all->items[i]->width == width && all->items[i]->large == large) last = all->items[i];
     if (last && last->bags.count < GM_MOST_STACKED && last->rows + rows <= INT32_MAX) return last;
     stack *added = gm_graph_alloc(g, 1, sizeof *added);
-    if (!added || !GM_PUSH(&g->pool, all, added)) return NULL;
+    if (!added) return NULL;
+    all->items[all->count++] = added;
     *added = (stack){.width = width, .large = large, .number = last ? last->number + 1 : 1};
     return added;
 }
@@ -76,16 +79,14 @@ static int64_t sort_into_stacks(const embedding_tables *e, gm_graph *g, const gm
         gm_id_feature feature = column->features[i];
         int64_t width = width_of(e, i);
         stack *s = stack_for(g, all, width, feature.classes > e->split_above, feature.classes);
-        const char *name = gm_pool_format(&g->pool, "%" PRId64, i + 1);
-        if (!s || !name) {
-            gm_graph_out_of_memory(g);
-            return 0;
-        }
+        gm_label *name = gm_graph_alloc(g, 1, sizeof *name);
+        if (!s || !name) return 0;
+        *name = gm_format("%" PRId64, i + 1);
         int at = s->bags.count++;
         s->bags.mean = e->pooling == MEAN;
         s->bags.tables[at] =
             (gm_bag_table){(int32_t)s->rows, (int32_t)feature.classes, (int32_t)slots, .slots = (int32_t)feature.slots};
-        s->sections[at] = (gm_section){name, feature.classes};
+        s->sections[at] = (gm_section){name->text, feature.classes};
         s->blocks[at] = (gm_column_block){(int32_t)(at * width), (int32_t)columns, (int32_t)width};
         s->rows += feature.classes;
         slots += feature.slots;
@@ -111,7 +112,8 @@ static gm_val embed(const embedding_tables *e, gm_graph *g, const gm_column *col
     if (e->widths.count && (int64_t)e->widths.count != column->feature_count)
         return gm_graph_fail(g, GM_E_SHAPE, "it has %zu widths, but the data has %" PRId64 " categorical features",
                              e->widths.count, column->feature_count);
-    stacks all = {0};
+    stacks all = {.items = gm_graph_alloc(g, (size_t)column->feature_count, sizeof(stack *))};
+    if (!all.items) return GM_ABSENT;
     int64_t own = sort_into_stacks(e, g, column, &all), more = tail.id ? gm_last_axis(g, tail).size : 0;
     gm_axis columns = {"features", own + more};
     gm_val y = GM_ABSENT;

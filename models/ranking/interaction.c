@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "core/graph/record.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/matmul/op.h"
 #include "core/ops/move_columns/op.h"
