@@ -1,10 +1,10 @@
 #include "checkpoints/reader.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "checkpoints/file_matrix.h"
 #include "checkpoints/spec.h"
 #include "checkpoints/storage.h"
 #include "core/base/checksum.h"
@@ -15,19 +15,9 @@ gm_status gm_checkpoint_blame(const gm_checkpoint *checkpoint, gm_status status,
     return gm_context(err, status, "cannot read the checkpoint '%s'", checkpoint->path);
 }
 
-static gm_status read_at(int file, char *bytes, size_t size, off_t offset, gm_error *err) {
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file, bytes + done, size - done, offset + (off_t)done);
-        if (got == 0) return gm_fail(err, GM_E_CHECKPOINT, "it is cut off");
-        if (got < 0 && errno != EINTR) return gm_fail(err, GM_E_IO, "%s", strerror(errno));
-        if (got > 0) done += (size_t)got;
-    }
-    return GM_OK;
-}
-
-gm_status gm_checkpoint_read_at(const gm_checkpoint *checkpoint, const gm_stored_array *array, size_t offset, void *bytes,
-                                size_t size, gm_error *err) {
-    return read_at(checkpoint->file, bytes, size, array->offset + (off_t)offset, err);
+gm_status gm_checkpoint_read_at(const gm_checkpoint *checkpoint, const gm_stored_array *array, size_t offset,
+                                void *bytes, size_t size, gm_error *err) {
+    return gm_read_at(checkpoint->file, bytes, size, array->offset + (off_t)offset, err);
 }
 
 gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_stored_array *array, gm_piece_taker *take,
@@ -38,8 +28,7 @@ gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_st
     uint32_t crc = 0;
     for (size_t done = 0; status == GM_OK && done < total; done += GM_PIECE_BYTES) {
         size_t size = GM_MIN(total - done, GM_PIECE_BYTES);
-        if (gm_leads(checkpoint->world))
-            status = gm_checkpoint_read_at(checkpoint, array, done, piece, size, err);
+        if (gm_leads(checkpoint->world)) status = gm_checkpoint_read_at(checkpoint, array, done, piece, size, err);
         if (status == GM_OK) status = gm_share_bytes(checkpoint->world, piece, size, err);
         if (status == GM_OK) crc = gm_crc32c(crc, piece, size);
         if (status == GM_OK && take) status = take(context, done, piece, size, err);

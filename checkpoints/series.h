@@ -23,6 +23,13 @@ bool gm_series_has_lost(gm_series_item item);
 gm_status gm_series_open_newest(const char *folder, const gm_listener *listener, gm_checkpoint **checkpoint,
                                 gm_error *err);
 
+/* The checkpoints that a path stands for, newest first: a file itself, or all those of a run or of a folder of
+ * checkpoints. Having none is a failure. A file's step is given as -1. */
+gm_status gm_list_checkpoints(gm_pool *pool, const char *path, gm_series *series, gm_error *err);
+/* The newest of them that is whole, verified. */
+gm_status gm_open_newest_checkpoint(const char *path, const gm_listener *listener, gm_checkpoint **checkpoint,
+                                    gm_error *err);
+
 /* These are for the folder's one writer. */
 /* Renames each checkpoint past `step` to NAME.damaged, and removes what interrupted saves left. */
 gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err);

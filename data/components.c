@@ -9,7 +9,7 @@ extern const gm_component gm_coco, gm_scenes, gm_cell_targets, gm_by_task, gm_ta
 extern const gm_component gm_parallel_text, gm_tabular;
 extern const gm_component gm_shuffle, gm_batch_stage, gm_prefetch;
 extern const gm_component gm_characters, gm_bytes_tokenizer, gm_words, gm_sentencepiece, gm_byte_bpe,
-    gm_huggingface_tokenizer;
+    gm_huggingface_tokenizer, gm_borrowed_tokenizer;
 extern const gm_component gm_span_corruption;
 
 /* clang-format off */
@@ -46,6 +46,7 @@ const gm_component *const gm_data_components[] = {
     &gm_sentencepiece,
     &gm_byte_bpe,
     &gm_huggingface_tokenizer,
+    &gm_borrowed_tokenizer,
     NULL,
 };
 /* clang-format on */

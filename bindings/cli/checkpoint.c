@@ -3,6 +3,8 @@
 #include "bindings/cli/display.h"
 #include "bindings/cli/tensors.h"
 #include "bindings/cli/vocabulary.h"
+#include "bindings/published/export.h"
+#include "bindings/published/import.h"
 #include "bindings/run/derived.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
@@ -158,43 +160,74 @@ static int average(gm_arguments *args) {
     return gm_print_text(args, &text);
 }
 
+typedef gm_status converter(const char *input, const char *output, const gm_listener *listener, json_t **result,
+                            gm_error *err);
+
+static int convert(gm_arguments *args, converter *action, const char *usage) {
+    const char *output = gm_flag_value(args, "output");
+    if (args->operands.count > 2 || !output || !*output) return gm_report_failure(args, GM_E_CONFIG, usage);
+    gm_listener listener = gm_console_listener(args);
+    json_t *result;
+    gm_error err;
+    gm_status status = action(args->operands.items[1], output, &listener, &result, &err);
+    if (status != GM_OK) return gm_report_failure(args, status, err.text);
+    if (args->json) return gm_print_json(args, result);
+    const char *type = json_string_value(json_object_get(result, "model_type"));
+    gm_text text = {.failed = !result};
+    gm_text_add(&text, "%s: %s, %s parameters\n", output, type ? type : "plain safetensors",
+                gm_show_count(json_integer_value(json_object_get(result, "parameters"))).text);
+    json_decref(result);
+    return gm_print_text(args, &text);
+}
+
+static int import(gm_arguments *args) {
+    return convert(args, gm_import_model, "checkpoint import takes one model folder, and -o FILE.h5");
+}
+
+static int export(gm_arguments *args) {
+    return convert(args, gm_export_model, "checkpoint export takes one run or checkpoint, and -o FOLDER");
+}
+
 static int run(gm_arguments *args) {
     static const struct {
         const char *name;
         int (*run)(gm_arguments *args);
-    } actions[] = {
-        {"inspect", inspect}, {"verify", verify}, {"average", average}, {"vocabulary", gm_write_vocabularies}};
-    bool averages = strcmp(args->operands.items[0], "average") == 0;
-    bool writes = averages || strcmp(args->operands.items[0], "vocabulary") == 0;
-    if (!averages && gm_flag_value(args, "last"))
-        return gm_report_failure(args, GM_E_CONFIG, "--last is only for checkpoint average");
-    if (!writes && gm_flag_value(args, "output"))
-        return gm_report_failure(args, GM_E_CONFIG, "--output is only for checkpoint average and vocabulary");
+        bool writes;
+    } actions[] = {{"inspect", inspect, false}, {"verify", verify, false},
+                   {"average", average, true},  {"vocabulary", gm_write_vocabularies, true},
+                   {"import", import, true},    {"export", export, true}};
     gm_nearest nearest = {.wanted = args->operands.items[0]};
     for (size_t i = 0; i < GM_COUNT(actions); i++) {
-        if (strcmp(actions[i].name, nearest.wanted) == 0) return actions[i].run(args);
         gm_nearest_offer(&nearest, actions[i].name);
+        if (strcmp(actions[i].name, nearest.wanted) != 0) continue;
+        if (actions[i].run != average && gm_flag_value(args, "last"))
+            return gm_report_failure(args, GM_E_CONFIG, "--last is only for checkpoint average");
+        if (!actions[i].writes && gm_flag_value(args, "output"))
+            return gm_report_failure(args, GM_E_CONFIG,
+                                     "--output is only for checkpoint average, vocabulary, import and export");
+        return actions[i].run(args);
     }
     gm_error err;
-    gm_error_set(&err, "checkpoint has no action '%s', only inspect, verify, average and vocabulary%s", nearest.wanted,
-                 gm_nearest_hint(&nearest).text);
+    gm_error_set(&err, "checkpoint has no action '%s', only inspect, verify, average, vocabulary, import and export%s",
+                 nearest.wanted, gm_nearest_hint(&nearest).text);
     return gm_report_failure(args, GM_E_CONFIG, err.text);
 }
 
 static const gm_flag flags[] = {
-    {"output", 'o', "PATH",
-     "For average: a folder, or a file that ends in .h5; by default RUN/avg. For vocabulary: a folder."},
+    {"output", 'o', "PATH", "What is written. For average, a folder or a file that ends in .h5; by default RUN/avg."},
     {"last", 0, "N", "For average: how many of a run's newest checkpoints; 8 by default."},
     {0},
 };
 
 const gm_command gm_command_checkpoint = {
     .name = "checkpoint",
-    .usage = "inspect|verify|average|vocabulary RUN|CHECKPOINT... [-o PATH] [--last N]",
-    .doc = "Describe a checkpoint, check checkpoints against their checksums, or average them.",
+    .usage = "inspect|verify|average|vocabulary|import|export RUN|CHECKPOINT... [-o PATH] [--last N]",
+    .doc = "Describe, check, average, import or export checkpoints.",
     .details = "For inspect, a run stands for its newest whole checkpoint; for verify, for all of them.\n"
                "average writes the mean of the weights, with the newest's step and optimizer state.\n"
-               "vocabulary writes the files that the tokenizers words and sentencepiece load.",
+               "vocabulary writes the files that the tokenizers words and sentencepiece load, into a folder.\n"
+               "import FOLDER -o FILE.h5 reads a Hugging Face folder of T5 or GPT-2.\n"
+               "export -o FOLDER writes the weights as safetensors; for T5 and GPT-2, as a Hugging Face folder.",
     .flags = flags,
     .min_operands = 2,
     .max_operands = -1,

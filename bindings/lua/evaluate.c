@@ -53,11 +53,15 @@ static int host_source_is_gin(lua_State *L) {
     return 1;
 }
 
-static int push_found(lua_State *L, gm_lookup lookup, bool searches) {
+typedef enum { OPEN_FILE, SEARCH_FILE, READ_MACROS } finding;
+
+static int push_found(lua_State *L, gm_lookup lookup, finding how) {
     lookup.name = luaL_checkstring(L, 2);
     gm_error err;
     gm_sandbox_hold(true);
-    gm_status status = gm_sources_find(evaluation_of(L)->sources, &lookup, searches, &err);
+    gm_sources *sources = evaluation_of(L)->sources;
+    gm_status status = how == READ_MACROS ? gm_sources_find_macros(sources, &lookup, &err)
+                                          : gm_sources_find(sources, &lookup, how == SEARCH_FILE, &err);
     gm_sandbox_hold(false);
     if (status == GM_OK) {
         lua_pushinteger(L, (lua_Integer)lookup.source);
@@ -71,12 +75,19 @@ static int push_found(lua_State *L, gm_lookup lookup, bool searches) {
 /* find(from, name): the source, or false and why. */
 static int host_find(lua_State *L) {
     if (!source_argument(L)) return luaL_argerror(L, 1, "no such source");
-    return push_found(L, (gm_lookup){.from = (size_t)lua_tointeger(L, 1)}, true);
+    return push_found(L, (gm_lookup){.from = (size_t)lua_tointeger(L, 1)}, SEARCH_FILE);
+}
+
+/* find_macros(from, name): the same, for the macros of a checkpoint. */
+static int host_find_macros(lua_State *L) {
+    if (!source_argument(L)) return luaL_argerror(L, 1, "no such source");
+    return push_found(L, (gm_lookup){.from = (size_t)lua_tointeger(L, 1)}, READ_MACROS);
 }
 
 /* find_for_argument(number, name, searches): the same, for a name in an override. */
 static int host_find_for_argument(lua_State *L) {
-    return push_found(L, (gm_lookup){.argument = (size_t)luaL_checkinteger(L, 1)}, lua_toboolean(L, 3));
+    return push_found(L, (gm_lookup){.argument = (size_t)luaL_checkinteger(L, 1)},
+                      lua_toboolean(L, 3) ? SEARCH_FILE : OPEN_FILE);
 }
 
 void gm_set_lua_string(lua_State *L, const char *key, const char *value) {
@@ -219,6 +230,7 @@ void gm_open_language(lua_State *L, gm_language *language) {
                                          {"source_text", host_source_text},
                                          {"source_is_gin", host_source_is_gin},
                                          {"find", host_find},
+                                         {"find_macros", host_find_macros},
                                          {"find_for_argument", host_find_for_argument},
                                          {"yaml", host_yaml},
                                          {"variable", host_variable},

@@ -10,8 +10,10 @@
 #include <unistd.h>
 
 #include "bindings/lua/experiment.h"
+#include "checkpoints/series.h"
 #include "core/base/files.h"
 #include "core/base/text.h"
+#include "core/config/save.h"
 
 enum { LARGEST_FILE = 16 << 20 };
 
@@ -190,14 +192,19 @@ gm_status gm_sources_add_file(gm_sources *sources, const char *path, bool gin, g
     return add_lookup(sources, lookup, err);
 }
 
-gm_status gm_sources_find(gm_sources *sources, gm_lookup *lookup, bool searches, gm_error *err) {
+static bool recall(const gm_sources *sources, gm_lookup *lookup) {
     for (size_t i = 0; i < sources->lookups.count; i++) {
         const gm_lookup *known = &sources->lookups.items[i];
         lookup->source = known->source;
         if (known->from == lookup->from && known->argument == lookup->argument &&
             strcmp(known->name, lookup->name) == 0)
-            return GM_OK;
+            return true;
     }
+    return false;
+}
+
+gm_status gm_sources_find(gm_sources *sources, gm_lookup *lookup, bool searches, gm_error *err) {
+    if (recall(sources, lookup)) return GM_OK;
     const char *path = lookup->name;
     if (gm_is_url(path)) return gm_fail(err, GM_E_CONFIG, "%s", GM_URL_ADVICE);
     if (searches) GM_TRY(search_folders(sources, lookup->from, lookup->name, &path, err));
@@ -205,6 +212,24 @@ gm_status gm_sources_find(gm_sources *sources, gm_lookup *lookup, bool searches,
     bool gin = lookup->from ? sources->files.items[lookup->from - 1].gin : searches;
     GM_TRY(read_source(sources, path, NULL, gin, &lookup->source, err));
     return add_lookup(sources, *lookup, err);
+}
+
+gm_status gm_sources_find_macros(gm_sources *sources, gm_lookup *lookup, gm_error *err) {
+    if (recall(sources, lookup)) return GM_OK;
+    gm_series series;
+    gm_checkpoint *checkpoint = NULL;
+    gm_status status = gm_list_checkpoints(sources->pool, lookup->name, &series, err);
+    for (size_t i = 0; i < series.count && !checkpoint; i++) /* The newest may be damaged. */
+        status = gm_checkpoint_open(series.items[i].path, &checkpoint, err);
+    GM_TRY(status);
+    gm_text text = {0};
+    gm_text_add(&text, "return ");
+    gm_saved_macros(&text, gm_checkpoint_get_header(checkpoint)->config);
+    gm_checkpoint_close(checkpoint);
+    status = text.failed ? gm_out_of_memory(err)
+                         : gm_sources_keep_text(sources, "checkpoint_macros.lua", text.bytes, &lookup->source, err);
+    gm_text_free(&text);
+    return status == GM_OK ? add_lookup(sources, *lookup, err) : status;
 }
 
 gm_status gm_sources_variable(gm_sources *sources, const char *name, const char **value, gm_error *err) {

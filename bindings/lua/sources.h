@@ -58,6 +58,8 @@ gm_status gm_sources_keep_text(gm_sources *sources, const char *name, const char
  * GIMLET_PATH and in the installed configs; from a Gin file, beside it last. Unless it `searches`, only opens `name`.
  */
 gm_status gm_sources_find(gm_sources *sources, gm_lookup *lookup, bool searches, gm_error *err);
+/* The same for the name of a checkpoint or a run. The source is Lua that returns a table of its macros. */
+gm_status gm_sources_find_macros(gm_sources *sources, gm_lookup *lookup, gm_error *err);
 gm_status gm_sources_variable(gm_sources *sources, const char *name, const char **value, gm_error *err);
 
 /* A path for messages: relative if it lies in the working folder. */

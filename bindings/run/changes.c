@@ -55,3 +55,10 @@ gm_status gm_check_file_changes(const json_t *before, const json_t *after, bool 
     }
     return status;
 }
+
+bool gm_matters_to_outputs(const gm_change *change) {
+    static const char *const harmless[] = {"dropout", "init", "loss", "smoothing"};
+    for (size_t i = 0; i < GM_COUNT(harmless); i++)
+        if (strstr(change->path, harmless[i])) return false;
+    return !change->may_change;
+}

@@ -9,6 +9,9 @@ gm_status gm_refuse_changes(gm_changes changes, const char *folder, gm_error *er
 /* Lists changes below a heading. Does nothing if there are none. */
 void gm_tell_changes(gm_changes changes, const gm_listener *listener, gm_severity severity, const char *heading);
 
+/* For a change within a model: false if only training reads it. */
+bool gm_matters_to_outputs(const gm_change *change);
+
 /* Compares two lists from gm_describe_files. A changed evaluation file is a warning, and so is a changed training
  * file if `allowed`. */
 gm_status gm_check_file_changes(const json_t *before, const json_t *after, bool allowed, const gm_listener *listener,

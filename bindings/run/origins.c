@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "bindings/run/changes.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
 #include "core/parallel/agreement.h"
@@ -162,14 +163,6 @@ static void warn_of_stale_rows(const gm_matching *m, const gm_data_spec *spec, c
     }
 }
 
-/* What only training reads may well differ. */
-static bool changes_outputs(const gm_change *change) {
-    static const char *const harmless[] = {"dropout", "init", "loss", "smoothing"};
-    for (size_t i = 0; i < GM_COUNT(harmless); i++)
-        if (strstr(change->path, harmless[i])) return false;
-    return !change->may_change && change->before && change->after;
-}
-
 /* Another number of heads, or another activation, leaves no trace in the shapes either. */
 static void warn_of_other_config(gm_pool *pool, const gm_matching *m, const gm_object *model,
                                  const gm_listener *listener) {
@@ -181,7 +174,7 @@ static void warn_of_other_config(gm_pool *pool, const gm_matching *m, const gm_o
     gm_changes changes;
     bool compared = gm_compare(pool, &before, model->instance, &changes, &ignored) == GM_OK;
     for (size_t i = 0; compared && i < changes.count; i++)
-        if (changes_outputs(&changes.items[i]))
+        if (gm_matters_to_outputs(&changes.items[i]) && changes.items[i].before && changes.items[i].after)
             gm_error_set(&lines, "%s\n  %s: %s -> %s", lines.text, changes.items[i].path, changes.items[i].before,
                          changes.items[i].after);
     if (lines.text[0])

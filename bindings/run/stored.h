@@ -1,15 +1,8 @@
-/* Finding and loading what an earlier run stored. Nothing here changes the disk. */
+/* Loading the experiments that an earlier run stored. Nothing here changes the disk. */
 #pragma once
 
 #include "bindings/lua/experiment.h"
 #include "checkpoints/series.h"
-
-/* The checkpoints that a path stands for, newest first: a file itself, or all those of a run or of a folder of
- * checkpoints. Having none is a failure. A file's step is given as -1. */
-gm_status gm_list_checkpoints(gm_pool *pool, const char *path, gm_series *series, gm_error *err);
-/* The newest of them that is whole, verified. */
-gm_status gm_open_newest_checkpoint(const char *path, const gm_listener *listener, gm_checkpoint **checkpoint,
-                                    gm_error *err);
 
 /* As gm_experiment_load, with the problems in `err`. */
 gm_status gm_load_experiment(gm_experiment_request request, gm_experiment **experiment, gm_error *err);

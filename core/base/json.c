@@ -4,6 +4,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "core/base/files.h"
+
 /* Appends the character at `bytes`, or U+FFFD for one byte that starts none. Gives the number of bytes taken. */
 static size_t add_character(gm_text *text, const char *bytes, size_t size) {
     utf8proc_int32_t code;
@@ -128,4 +130,13 @@ void gm_json_write_plain(gm_text *text, const json_t *value) {
         gm_text_add(text, "none");
     else
         write_value(text, value, ONE_LINE);
+}
+
+gm_status gm_write_json_file(const char *path, json_t *value, gm_error *err) {
+    gm_text text = {0};
+    gm_json_write(&text, value, GM_JSON_INDENTED);
+    json_decref(value);
+    gm_status status = text.failed ? gm_out_of_memory(err) : gm_write_file(path, text.bytes, text.size, err);
+    gm_text_free(&text);
+    return status;
 }

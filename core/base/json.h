@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "core/base/error.h"
 #include "core/base/text.h"
 
 /* Unlike Jansson's constructors, these take any value, and give NULL only when memory runs out. */
@@ -24,3 +25,6 @@ typedef enum { GM_JSON_LINE, GM_JSON_INDENTED } gm_json_layout;
 void gm_json_write(gm_text *text, const json_t *value, gm_json_layout layout);
 /* The value for people, on one line with no newline: a string as it stands, null as "none", the rest as JSON. */
 void gm_json_write_plain(gm_text *text, const json_t *value);
+
+/* Writes the value, indented, as gm_write_file does, and releases it. */
+gm_status gm_write_json_file(const char *path, json_t *value, gm_error *err);

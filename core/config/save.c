@@ -1,5 +1,6 @@
 #include "core/config/save.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "core/config/print.h"
@@ -93,11 +94,29 @@ static const gm_term *save_instance(gm_pool *pool, const gm_instance *instance, 
     return gm_verbatim(pool, gm_pool_format(pool, "instances[%zu]", index + 1));
 }
 
+static const char macros_start[] = "-- A record of the macros. The values below no longer follow them.\n";
+static const char macros_end[] = "macros_applied()\n";
+
 static void save_macros(gm_text *text, const gm_program *program) {
     if (!program->macros.count) return;
-    gm_text_add(text, "-- A record of the macros. The values below no longer follow them.\n");
+    gm_text_add(text, "%s", macros_start);
     gm_print_macros(text, program);
-    gm_text_add(text, "macros_applied()\n\n");
+    gm_text_add(text, "%s\n", macros_end);
+}
+
+static bool assigns_scalar(const char *line) {
+    const char *value = gm_after(line + strcspn(line, " \n"), " = ");
+    if (!isupper((unsigned char)*line) || !value) return false;
+    return isdigit((unsigned char)value[*value == '-']) || *value == '"' || gm_after(value, "true\n") ||
+           gm_after(value, "false\n");
+}
+
+void gm_saved_macros(gm_text *table, const char *config) {
+    gm_text_add(table, "{\n");
+    const char *line = strstr(config, macros_start), *end;
+    for (; line && !gm_after(line, macros_end) && (end = strchr(line, '\n')); line = end + 1)
+        if (assigns_scalar(line)) gm_text_add(table, "  %.*s,\n", (int)(end - line), line);
+    gm_text_add(table, "}\n");
 }
 
 void gm_save_config(gm_text *text, const gm_registry *registry, const gm_program *program, const gm_instance *root) {

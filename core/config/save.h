@@ -13,3 +13,5 @@ const gm_term *gm_value_term(gm_pool *pool, const gm_value *value, gm_instance_t
 
 /* Appends the macros of the program, and every value of the tree. */
 void gm_save_config(gm_text *text, const gm_registry *registry, const gm_program *program, const gm_instance *root);
+/* Appends a Lua table of the numbers, strings and booleans among the macros that such a text records. */
+void gm_saved_macros(gm_text *table, const char *config);

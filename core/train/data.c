@@ -152,7 +152,8 @@ static bool same_reals(gm_reals a, gm_reals b) {
 gm_status gm_fit_preparation(const gm_column *given, const gm_column *wanted, gm_error *err) {
     const gm_preparation *a = &given->preparation, *b = &wanted->preparation;
     const char *prefix = b->prefix ? b->prefix : "";
-    if (strcmp(a->prefix ? a->prefix : "", prefix) != 0)
+    bool takes_any = b->prefix && !*b->prefix;
+    if (!takes_any && strcmp(a->prefix ? a->prefix : "", prefix) != 0)
         return gm_fail(err, GM_E_SHAPE, "its %s has another prefix than the training data's, \"%s\"", given->name,
                        prefix);
     if (a->marks_start != b->marks_start || a->marks_end != b->marks_end)

@@ -32,7 +32,8 @@ typedef struct {
     int64_t uncropped[2]; /* The height and width that images were cropped from, or zeros. */
     /* Values became (value - mean) / deviation. Each list has one item, or one for each place on the last axis. */
     gm_reals mean, deviation;
-    /* A sentence got this text before it, unless it is NULL, and then the vocabulary's `start` and `end` around it. */
+    /* A sentence got this text before it, unless it is NULL, and then the vocabulary's `start` and `end` around it.
+     * An imported model has "", which other data may replace with any prefix. */
     const char *prefix;
     bool marks_start, marks_end;
 } gm_preparation;

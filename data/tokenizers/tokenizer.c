@@ -24,6 +24,10 @@ bool gm_pad_tokens(gm_token_set *set, int64_t size) {
     return true;
 }
 
+bool gm_is_padding_token(gm_span token) {
+    return token.size > strlen("<pad ") && memcmp(token.bytes, "<pad ", strlen("<pad ")) == 0;
+}
+
 bool gm_add_special_token(gm_pool *pool, gm_token_set *set, gm_span token, gm_vocabulary *vocabulary) {
     if (!gm_token_set_add(set, token)) return false;
     int64_t id = gm_token_set_find(set, token);

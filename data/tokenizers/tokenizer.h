@@ -57,6 +57,7 @@ bool gm_add_named_token(gm_token_set *set, const char *name, int64_t *id);
 bool gm_add_sentence_marks(gm_token_set *set, gm_vocabulary *vocabulary);
 /* Grows the set to `size` with tokens that no text gives. */
 bool gm_pad_tokens(gm_token_set *set, int64_t size);
+bool gm_is_padding_token(gm_span token);
 /* Adds a token unless the set has it, and lists it among the vocabulary's `special`. */
 bool gm_add_special_token(gm_pool *pool, gm_token_set *set, gm_span token, gm_vocabulary *vocabulary);
 bool gm_add_special_tokens(gm_pool *pool, gm_token_set *set, gm_strings tokens, gm_vocabulary *vocabulary);

@@ -106,6 +106,18 @@ local function include(name, ...)
   files.include(files.find(name, "include"))
 end
 
+local function checkpoint_macros(path, ...)
+  check_name("checkpoint_macros", path, ...)
+  local source, why = host.find_macros(pass.place().source or running[#running], path)
+  if not source then pass.raise(why) end
+  local stored = assert(load(host.source_text(source), "=" .. path, "t", {}))()
+  return setmetatable(stored, {
+    __index = function(_, name)
+      pass.raise(("'%s' has no macro %s, so it is not the kind of model that this file expects"):format(path, name))
+    end,
+  })
+end
+
 local function module_file(name)
   return (name:find "/" and name or name:gsub("%.", "/")) .. ".lua"
 end
@@ -216,6 +228,7 @@ function files.begin()
   file_words = values.altered(for_modules, {
     stored_modules = host.pinned(stored_modules),
     include = host.pinned(include), macros_applied = host.pinned(macros.mark_applied),
+    checkpoint_macros = host.pinned(checkpoint_macros),
     aliases = from_aliases "declare", ignored_keys = from_aliases "ignore",
   })
   file_globals = new_globals("file", file_words)

@@ -17,6 +17,15 @@ static int byte_spelt_as(utf8proc_int32_t c) {
     return hidden == LOW + MIDDLE ? SOFT_HYPHEN : -1;
 }
 
+void gm_spell_bytes(gm_span bytes, gm_text *text) {
+    for (size_t i = 0; i < bytes.size; i++) {
+        utf8proc_int32_t byte = (unsigned char)bytes.bytes[i], c = byte_spelt_as(byte) < 0 ? 0x100 : byte;
+        while (byte_spelt_as(c) != byte) c++;
+        utf8proc_uint8_t encoded[4];
+        gm_text_append(text, encoded, (size_t)utf8proc_encode_char(c, encoded));
+    }
+}
+
 typedef struct {
     gm_token_set *set;
     gm_text bytes;

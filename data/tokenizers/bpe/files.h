@@ -13,3 +13,6 @@ gm_status gm_read_bpe_files(gm_pool *pool, const char *vocab, const char *merges
 /* From the content of a tokenizer.json, with its added tokens. Refuses one that cuts text otherwise than GPT-2. */
 gm_status gm_read_bpe_json(gm_pool *pool, const json_t *tokenizer, gm_token_set *set, gm_vocabulary *vocabulary,
                            gm_error *err);
+
+/* Appends a token as those files spell it. */
+void gm_spell_bytes(gm_span bytes, gm_text *text);

@@ -42,7 +42,9 @@ gm_status gm_open_merges(gm_codec *codec, gm_error *err) {
     bool valid = vocabulary->rules_size % sizeof(gm_merge) == 0;
     for (size_t i = 0; valid && i < vocabulary->rules_size / sizeof(gm_merge); i++) {
         if (!gm_token_set_add(&m->pairs, pair_of(&m->merges[i]))) return gm_out_of_memory(err);
-        valid = m->pairs.tokens.count == i + 1 && m->merges[i].joined >= 0 && m->merges[i].joined < vocabulary->count;
+        gm_merge merge = m->merges[i];
+        valid = m->pairs.tokens.count == i + 1 && GM_MIN(GM_MIN(merge.left, merge.right), merge.joined) >= 0 &&
+                GM_MAX(GM_MAX(merge.left, merge.right), merge.joined) < vocabulary->count;
     }
     return valid ? GM_OK : gm_fail(err, GM_E_DATA, "the vocabulary is damaged: its merges do not fit its tokens");
 }

@@ -1,18 +1,9 @@
 /* Writes the ModelProto of sentencepiece_model.proto. Its defaults treat spaces as T5 does. */
 #include "data/tokenizers/sentencepiece/from_json.h"
 
+#include "data/files/protobuf.h"
+#include "data/tokenizers/sentencepiece/model_proto.h"
 #include "data/tokenizers/tokenizer_json.h"
-
-enum {
-    MODEL_PIECES = 1,
-    MODEL_NORMALIZER = 3,
-    NORMALIZER_CHARSMAP = 2,
-    PIECE_TEXT = 1,
-    PIECE_SCORE = 2,
-    PIECE_TYPE = 3
-};
-enum { WIRE_VARINT = 0, WIRE_BYTES = 2, WIRE_FIXED32 = 5 };
-enum { NORMAL = 1, UNKNOWN = 2, CONTROL = 3 };
 
 static void put_varint(gm_text *out, uint64_t value) {
     for (; value >= 0x80; value >>= 7) gm_text_append(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
@@ -22,7 +13,7 @@ static void put_varint(gm_text *out, uint64_t value) {
 static void put_key(gm_text *out, unsigned field, unsigned wire) { put_varint(out, field << 3 | wire); }
 
 static void put_bytes(gm_text *out, unsigned field, gm_span bytes) {
-    put_key(out, field, WIRE_BYTES);
+    put_key(out, field, GM_WIRE_DELIMITED);
     put_varint(out, bytes.size);
     gm_text_append(out, bytes.bytes, bytes.size);
 }
@@ -35,12 +26,11 @@ static void put_part(gm_text *out, unsigned field, gm_text *part) {
 }
 
 static void decode_base64(gm_span text, gm_text *out) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
     uint32_t bits = 0, count = 0;
     for (size_t i = 0; i < text.size; i++) {
-        const char *digit = memchr(digits, text.bytes[i], sizeof digits - 1);
+        const char *digit = memchr(base64_digits, text.bytes[i], sizeof base64_digits - 1);
         if (!digit) return;
-        bits = bits << 6 | (uint32_t)(digit - digits);
+        bits = bits << 6 | (uint32_t)(digit - base64_digits);
         count += 6;
         if (count < 8) continue;
         count -= 8;
@@ -106,9 +96,9 @@ static gm_status put_pieces(const json_t *tokenizer, gm_text *model, gm_error *e
         float score = (float)json_number_value(json_array_get(entry, 1));
         gm_text piece = {0};
         put_bytes(&piece, PIECE_TEXT, text);
-        put_key(&piece, PIECE_SCORE, WIRE_FIXED32);
+        put_key(&piece, PIECE_SCORE, GM_WIRE_FIXED32);
         gm_text_append(&piece, &score, sizeof score);
-        put_key(&piece, PIECE_TYPE, WIRE_VARINT);
+        put_key(&piece, PIECE_TYPE, GM_WIRE_VARINT);
         put_varint(&piece, id == (size_t)json_integer_value(unknown) ? UNKNOWN
                            : score == 0 && is_added(tokenizer, id)   ? CONTROL
                                                                      : NORMAL);
