@@ -6,28 +6,27 @@ Run it with a Python that has PyTorch, after building the release preset.
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build/release"
 STEPS = {
-    "cpu": {"mlp": 2000, "lm-tiny": 100, "lm-wide": 8, "vgg": 12, "dlrm": 60},
-    "cuda": {"mlp": 2000, "lm-tiny": 200, "lm-wide": 200, "lm-long": 30, "vgg": 200, "dlrm": 200},
+    "cpu": {"mlp": 2000, "lm-tiny": 100, "switch": 16, "dlrm": 60, "vgg": 24, "lm-wide": 8},
+    "cuda": {"mlp": 2000, "lm-tiny": 200, "switch": 200, "dlrm": 200, "vgg": 200, "lm-wide": 200, "lm-long": 30},
 }
 
 
 class Timing(NamedTuple):
     seconds: float
     parameters: int
-
-
-def measure(*command: object) -> Timing:
-    result = json.loads(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout)
-    return Timing(result["step_seconds"], result["parameters"])
+    peak_bytes: int
 
 
 class Setting(NamedTuple):
@@ -36,32 +35,79 @@ class Setting(NamedTuple):
     precision: str
 
 
-def time_gimlet(workload: str, setting: Setting) -> Timing:
-    config = ROOT / f"configs/bench/{workload}.lua"
-    overrides = [f"train.{name}={value}" for name, value in setting._asdict().items()]
-    overrides.append(f"STEPS={STEPS[setting.device][workload]}")
+def run(*command: object) -> tuple[Any, int]:
+    """The JSON that a command prints, and its peak memory."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"this failed: {' '.join(map(str, command))}")
+    return json.loads(output), usage.ru_maxrss * 1024
+
+
+def config_of(workload: str) -> Path:
+    return ROOT / f"configs/bench/{workload}.lua"
+
+
+def time_gimlet(workload: str, setting: Setting, *overrides: str) -> Timing:
+    settings = [f"train.{name}={value}" for name, value in setting._asdict().items()]
+    settings += [f"STEPS={STEPS[setting.device][workload]}", *overrides]
     with tempfile.TemporaryDirectory() as folder:
-        return measure(ROOT / "build/release/gimlet", "train", config, *overrides, "-o", folder, "--json", "--quiet")
+        result, peak = run(BUILD / "gimlet", "train", config_of(workload), *settings, "-o", folder, "--json", "--quiet")
+    return Timing(result["step_seconds"], result["parameters"], peak)
 
 
 def time_pytorch(workload: str, setting: Setting, compiled: bool) -> Timing:
     options = [f"--{name}={value}" for name, value in setting._asdict().items()]
     options += [f"--steps={STEPS[setting.device][workload]}", *(["--compile"] if compiled else [])]
-    return measure(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)
+    result = run(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)[0]
+    return Timing(result["step_seconds"], result["parameters"], result["peak_bytes"])
 
 
-def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> str:
+def flops_of(workload: str, *overrides: str) -> float:
+    plan = run(BUILD / "gimlet", "plan", config_of(workload), "train.device=cpu", *overrides, "--json")[0]
+    return float(plan["flops_per_step"])
+
+
+def fma_peak(threads: int) -> float:
+    subprocess.run(["cmake", "--build", BUILD, "--target", "fma_peak"], stdout=subprocess.DEVNULL, check=True)
+    return float(run(BUILD / "tests/fma_peak", threads)[0])
+
+
+def spread(ratios: Sequence[float]) -> str:
+    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+
+
+def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> list[str]:
     """One row of the table. Each round times both sides, so that both meet the same noise."""
-    pairs = []
+    ours, theirs = [], []
     for _ in range(rounds):
-        ours, theirs = time_gimlet(workload, setting), min(time_pytorch(workload, setting, mode) for mode in modes)
-        if ours.parameters != theirs.parameters:
-            sys.exit(f"{workload}: gimlet has {ours.parameters} parameters, and PyTorch {theirs.parameters}")
-        pairs.append((ours.seconds, theirs.seconds))
-    ratios = [theirs / ours for ours, theirs in pairs]
-    times = " | ".join(f"{1000 * statistics.median(side):.4g}" for side in zip(*pairs, strict=True))
-    speed_up = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-    return f"| {workload} | {ours.parameters:,} | {times} | {speed_up} |"
+        ours.append(time_gimlet(workload, setting))
+        theirs.append([time_pytorch(workload, setting, mode) for mode in modes])
+        if ours[0].parameters != theirs[0][0].parameters:
+            sys.exit(f"{workload}: gimlet has {ours[0].parameters} parameters, and PyTorch {theirs[0][0].parameters}")
+    medians = [statistics.median(timing.seconds for timing in side) for side in (ours, *zip(*theirs, strict=True))]
+    ratios = [min(peers).seconds / own.seconds for own, peers in zip(ours, theirs, strict=True)]
+    row = [
+        workload,
+        f"{ours[0].parameters:,}",
+        *(f"{float(f'{1000 * seconds:.3g}'):g}" for seconds in medians),
+        spread(ratios),
+    ]
+    if setting.device != "cpu":
+        return row
+    own_peak = max(timing.peak_bytes for timing in ours)
+    their_peak = min(timing.peak_bytes for peers in theirs for timing in peers)
+    share = flops_of(workload) / medians[0] / fma_peak(setting.threads)
+    return [*row, f"{share:.0%}", f"{own_peak / 1e6:.0f} / {their_peak / 1e6:.0f} ({own_peak / their_peak:.0%})"]
+
+
+def print_row(cells: Sequence[str], is_header: bool = False) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+    if is_header:
+        print("|" + "---|" * len(cells))
 
 
 def main() -> None:
@@ -76,14 +122,19 @@ def main() -> None:
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16"], default="fp32")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--compile", action="store_true", help="also time torch.compile, and take the faster")
+    parser.add_argument("--eager", action="store_true", help="leave out torch.compile, which takes minutes at first")
     args = parser.parse_args()
     if unknown := set(args.workloads) - set(STEPS[args.device]):
         parser.error(f"no such workload for this device: {', '.join(sorted(unknown))}")
-    print("| Workload | Parameters | gimlet, ms | PyTorch, ms | Speed-up (range) |\n|---|---|---|---|---|")
+    header = ["Workload", "Parameters", "gimlet, ms", "Eager, ms", *([] if args.eager else ["Compiled, ms"])]
+    header.append("Speed-up (range)")
+    if args.device == "cpu":
+        print(f"The FMA peak is {fma_peak(args.threads) / 1e9:.0f} GFLOP/s.\n")
+        header += ["Share of the peak", "Peak memory, MB: gimlet / PyTorch"]
+    print_row(header, is_header=True)
     setting = Setting(args.threads, args.device, args.precision)
     for workload in args.workloads or STEPS[args.device]:
-        print(compare(workload, setting, args.rounds, [False, True] if args.compile else [False]), flush=True)
+        print_row(compare(workload, setting, args.rounds, [False] if args.eager else [False, True]))
 
 
 if __name__ == "__main__":

@@ -53,3 +53,8 @@ target_link_libraries(recode PRIVATE gimlet_data)
 set_target_properties(recode PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
 
 add_subdirectory(native)
+
+# scripts/bench.py builds this, to measure the processor's limit.
+add_executable(fma_peak EXCLUDE_FROM_ALL pytorch/fma_peak.c)
+target_compile_options(fma_peak PRIVATE -march=native -ffp-contract=fast)
+target_link_libraries(fma_peak PRIVATE OpenMP::OpenMP_C)

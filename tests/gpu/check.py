@@ -97,7 +97,7 @@ def benchmark():
     )
     if probe.returncode:
         raise SkippedError("this Python has no PyTorch that sees a GPU")
-    return output_of(sys.executable, "scripts/bench.py", "--device", "cuda", "--rounds", "1", limit=180)
+    return output_of(sys.executable, "scripts/bench.py", "--device", "cuda", "--rounds", "1", "--eager", limit=180)
 
 
 def all_checks():

@@ -35,13 +35,40 @@ class Attention(nn.Module):
         return self.out(y.transpose(1, 2).reshape(batch, length, width))
 
 
+class Switch(nn.Module):
+    """Top-1 experts with capacity counted per sequence, dispatched by index."""
+
+    def __init__(self, width, hidden, experts, capacity_factor=1.25):
+        super().__init__()
+        self.experts, self.capacity_factor = experts, capacity_factor
+        self.router = nn.Linear(width, experts, bias=False)
+        self.up = nn.Parameter(torch.randn(experts, width, hidden) / math.sqrt(width))
+        self.down = nn.Parameter(torch.randn(experts, hidden, width) / math.sqrt(hidden))
+
+    def forward(self, x):
+        batch, length, width = x.shape
+        capacity = math.ceil(length / self.experts * self.capacity_factor)
+        gate, expert = self.router(x).softmax(-1).max(-1)
+        place = F.one_hot(expert, self.experts).cumsum(1).gather(2, expert[..., None])[..., 0] - 1
+        slots = self.experts * batch * capacity
+        slot = (expert * batch + torch.arange(batch, device=x.device)[:, None]) * capacity + place
+        slot = torch.where(place < capacity, slot, slots).flatten()
+        inputs = x.new_zeros(slots + 1, width).index_add(0, slot, x.flatten(0, 1))[:slots]
+        outputs = F.gelu(inputs.view(self.experts, -1, width) @ self.up) @ self.down
+        outputs = F.pad(outputs.flatten(0, 1), (0, 0, 0, 1))
+        return outputs.index_select(0, slot).view_as(x) * gate[..., None]
+
+
 class Block(nn.Module):
-    def __init__(self, width, heads, dropout):
+    def __init__(self, width, heads, experts, dropout):
         super().__init__()
         self.norm1, self.norm2 = nn.LayerNorm(width), nn.LayerNorm(width)
         self.attention = Attention(width, heads)
         self.dropout = nn.Dropout(dropout)
-        self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        if experts:
+            self.feed_forward = Switch(width, 4 * width, experts)
+        else:
+            self.feed_forward = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
 
     def forward(self, x):
         x = x + self.dropout(self.attention(self.norm1(x)))
@@ -49,11 +76,11 @@ class Block(nn.Module):
 
 
 class LanguageModel(nn.Module):
-    def __init__(self, vocab, length, width, heads, layers, dropout=0.1):
+    def __init__(self, vocab, length, width, heads, layers, experts=0, dropout=0.1):
         super().__init__()
         self.tokens = nn.Embedding(vocab, width)
         self.positions = nn.Parameter(torch.zeros(length, width))
-        self.blocks = nn.Sequential(*(Block(width, heads, dropout) for _ in range(layers)))
+        self.blocks = nn.Sequential(*(Block(width, heads, experts * (i % 2), dropout) for i in range(layers)))
         self.norm = nn.LayerNorm(width)
         self.head = nn.Linear(width, vocab, bias=False)
 
@@ -121,16 +148,13 @@ def mlp():
 
 
 def vgg():
-    layers, depth = [], 3
-    for channels in (64, 128, 256, 512):
-        for _ in range(2):
-            layers += [nn.Conv2d(depth, channels, 3, padding=1), nn.ReLU(inplace=True)]
-            depth = channels
-        layers.append(nn.MaxPool2d(2))
-    model = Classifier(*layers, nn.Flatten(), *tower([4 * depth, 512]), nn.Linear(512, 10))
+    layers = []
+    for a, b in itertools.pairwise((3, 32, 64, 128)):
+        layers += [nn.Conv2d(a, b, 3, padding=1), nn.ReLU(), nn.Conv2d(b, b, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)]
+    model = Classifier(*layers, nn.Flatten(), *tower([2048, 256]), nn.Linear(256, 10))
     return (
         model.to(memory_format=torch.channels_last),
-        lambda: (torch.rand(32, 3, 32, 32).to(memory_format=torch.channels_last), torch.randint(10, (32,))),
+        lambda: (torch.rand(64, 3, 32, 32).to(memory_format=torch.channels_last), torch.randint(10, (64,))),
     )
 
 
@@ -139,6 +163,7 @@ WORKLOADS = {
     "vgg": vgg,
     "dlrm": dlrm,
     "lm-tiny": lambda: language_model(16, 256, 64, width=64, heads=4, layers=4),
+    "switch": lambda: language_model(16, 4096, 128, width=128, heads=4, layers=4, experts=8),
     "lm-long": lambda: language_model(8, 50304, 1024, width=768, heads=12, layers=12),
     "lm-wide": lambda: language_model(8, 8192, 128, width=768, heads=12, layers=2),
 }
