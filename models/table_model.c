@@ -1,6 +1,5 @@
 #include <string.h>
 
-#include "core/graph/record.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/axes/op.h"
 #include "core/ops/elementwise/op.h"
@@ -57,16 +56,19 @@ static gm_val trace_output(const table_model *m, gm_graph *g, const gm_data_spec
     return gm_reshape(g, x, gm_without_last_axis(&type));
 }
 
+static gm_val last_parameter(const gm_graph *g) {
+    gm_val last = GM_ABSENT;
+    for (gm_val p = gm_next_parameter(g, last); p.id; p = gm_next_parameter(g, p)) last = p;
+    return last;
+}
+
 /* A prior counts once, however many examples there are. So the one setting holds a small table's model back firmly,
- * and hardly touches that of a large one. The weights are the matrices declared since the value `first`. */
-static void add_penalty(gm_graph *g, size_t first, double weight, gm_val count) {
+ * and hardly touches that of a large one. The weights are the matrices declared after the parameter `earlier`. */
+static void add_penalty(gm_graph *g, gm_val earlier, double weight, gm_val count) {
     gm_val sum = GM_ABSENT;
-    for (size_t id = first, end = g->values.count; id < end; id++) {
-        gm_val_info value = g->values.items[id];
-        if (!value.variable || value.variable->role != GM_ROLE_PARAMETER || value.storage.id != (int32_t)id ||
-            value.type.rank < 2)
-            continue;
-        gm_val squares = gm_sum_all(g, gm_multiply(g, value.storage, value.storage));
+    for (gm_val p = gm_next_parameter(g, earlier); p.id; p = gm_next_parameter(g, p)) {
+        if (gm_type_of(g, p).rank < 2) continue;
+        gm_val squares = gm_sum_all(g, gm_multiply(g, p, p));
         sum = sum.id ? gm_add(g, sum, squares) : squares;
     }
     if (sum.id) gm_add_loss(g, "penalty", gm_multiply(g, gm_affine(g, sum, weight, 0), count), count);
@@ -83,13 +85,13 @@ static gm_objective class_objective(const table_model *m, gm_graph *g, const gm_
 static gm_objective table_objective(const void *self, gm_graph *g, const gm_data_spec *spec, const gm_val *columns) {
     const table_model *m = self;
     if (!check_data(g, spec)) return (gm_objective){0};
-    size_t first = g->values.count;
+    gm_val earlier = last_parameter(g);
     gm_val output = trace_output(m, g, spec, columns), target = columns[gm_find_column(spec, "target")];
     gm_objective objective = is_regression(spec) ? gm_regression_objective(g, target_of(spec), output, target)
                                                  : class_objective(m, g, target_of(spec), output, target);
     int64_t examples = target_of(spec)->examples ? target_of(spec)->examples : spec->examples;
     if (m->penalty > 0 && gm_pass_of(g)->clock.id)
-        add_penalty(g, first, m->penalty / (double)(examples + EXTRA_EXAMPLES), objective.count);
+        add_penalty(g, earlier, m->penalty / (double)(examples + EXTRA_EXAMPLES), objective.count);
     return objective;
 }
 

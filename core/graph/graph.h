@@ -55,6 +55,9 @@ gm_val gm_declare_repeated(gm_graph *g, const char *name, gm_type type, gm_init 
  * a shared layer, and the same call with the same type in a later trace finds it again. */
 gm_val gm_declare_cache(gm_graph *g, gm_type type);
 
+/* The parameter that this trace came to next after that one, or first if that is absent. Absent after the last. */
+gm_val gm_next_parameter(const gm_graph *g, gm_val after);
+
 /* Some rows of a matrix, which start with the values that a parameter of this name in the same scope would. */
 typedef struct {
     const char *name;

@@ -89,6 +89,15 @@ gm_val gm_declare_stack(gm_graph *g, const char *name, gm_type type, gm_init ini
     return x;
 }
 
+gm_val gm_next_parameter(const gm_graph *g, gm_val after) {
+    for (int32_t id = after.id + 1; (size_t)id < g->values.count; id++) {
+        const gm_val_info *value = &g->values.items[id];
+        if (value->variable && value->variable->role == GM_ROLE_PARAMETER && value->storage.id == id)
+            return value->storage;
+    }
+    return GM_ABSENT;
+}
+
 gm_val gm_declare_cache(gm_graph *g, gm_type type) {
     gm_label name = gm_format("cache %d %s", ++g->caches, gm_show_type(&type).text);
     return gm_variable_value(g, GM_ROLE_BUFFER, name.text, type, GM_ZEROS);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "models/predict.h"
+#include "models/decoding/plans.h"
 
 const gm_column *gm_token_column(const gm_data_spec *spec) { return &spec->columns[gm_find_column(spec, "input")]; }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "core/ops/top_k/op.h"
-#include "models/predict.h"
+#include "models/decoding/plans.h"
 
 enum { TOKENS, POSITION, SOURCES, SOURCE, INPUTS };
 enum { TOP_IDS, TOP_LOGITS, LOG_SUMS };
