@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/backends/cpu/small_product.h"
+#include "core/backends/cpu/vector.h"
 #include "core/ops/attention/op.h"
 #include "core/ops/scalar.h"
 
@@ -53,8 +54,8 @@ static void move_to(block *b, int64_t index, int64_t first) {
 static void multiply_pairs(const block *b, int of_keys, int of_queries, float scale, float *products) {
     const float *rows = gm_floats_at(b->call->in[of_queries], b->query_at);
     if (b->count < BLOCK) gm_fill_floats(b->packed, 0, b->n.depth * BLOCK);
-    for (int64_t i = 0; i < b->count; i++)
-        for (int64_t d = 0; d < b->n.depth; d++) b->packed[d * BLOCK + i] = scale * rows[i * b->n.query_width + d];
+    gm_transpose_floats(b->packed, BLOCK, rows, b->n.query_width, b->count, b->n.depth);
+    if (scale != 1) GM_SIMD for (int64_t i = 0; i < b->n.depth * BLOCK; i++) b->packed[i] *= scale;
     gm_multiply_small((gm_small_product){.a = gm_floats_at(b->call->in[of_keys], b->key_at),
                                          .b = b->packed,
                                          .c = products,

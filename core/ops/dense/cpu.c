@@ -48,16 +48,27 @@ bool GM_CPU(dense)(const gm_call *call) { return multiply(call, gm_product_of_de
 
 bool GM_CPU(dense_back)(const gm_call *call) { return multiply(call, gm_product_of_dense_back(call), NULL); }
 
+/* Each share sums some rows into its own row of the scratch memory. */
 static void sum_share(const gm_call *call, void *context, gm_share share) {
     (void)context;
-    gm_operand x = call->in[0];
-    int64_t rows = gm_rows(x.type), width = gm_columns(x.type), count = share.end - share.begin;
+    int64_t width = gm_columns(call->in[0].type);
+    float *sums = (float *)call->scratch + share.index * gm_sums_stride(call);
+    gm_fill_floats(sums, 0, width);
+    for (int64_t row = share.begin; row < share.end; row++)
+        gm_add_floats(sums, gm_floats_at(call->in[0], row * width), width);
+}
+
+static void join_share(const gm_call *call, void *context, gm_share share) {
     float *sums = gm_floats_at(call->out[0], share.begin);
-    gm_fill_floats(sums, 0, count);
-    for (int64_t row = 0; row < rows; row++) gm_add_floats(sums, gm_floats_at(x, row * width + share.begin), count);
+    gm_fill_floats(sums, 0, share.end - share.begin);
+    for (int part = 0; part < *(const int *)context; part++)
+        gm_add_floats(sums, (const float *)call->scratch + part * gm_sums_stride(call) + share.begin,
+                      share.end - share.begin);
 }
 
 bool GM_CPU(sum_rows)(const gm_call *call) {
-    gm_parallel_elements(call, gm_columns(call->in[0].type), (double)gm_rows(call->in[0].type), sum_share, NULL);
+    int64_t width = gm_columns(call->in[0].type);
+    int parts = gm_parallel(call, gm_rows(call->in[0].type), (double)width, sum_share, NULL);
+    gm_parallel_elements(call, width, parts, join_share, &parts);
     return true;
 }

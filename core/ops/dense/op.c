@@ -155,5 +155,14 @@ static gm_status sum_rows_infer(const gm_call *call, gm_type *out, gm_error *err
     return GM_OK;
 }
 
-const gm_op gm_op_sum_rows = {
-    .name = "sum_rows", .inputs = 1, .outputs = 1, .infer = sum_rows_infer, .axes = "*n->n", GM_KERNELS(sum_rows)};
+static int64_t sum_rows_scratch(const gm_call *call) {
+    return call->threads * gm_sums_stride(call) * (int64_t)sizeof(float);
+}
+
+const gm_op gm_op_sum_rows = {.name = "sum_rows",
+                              .inputs = 1,
+                              .outputs = 1,
+                              .infer = sum_rows_infer,
+                              .scratch = sum_rows_scratch,
+                              .axes = "*n->n",
+                              GM_KERNELS(sum_rows)};

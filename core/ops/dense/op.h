@@ -26,6 +26,8 @@ GM_DECLARE_OP(dense);
 GM_DECLARE_OP(dense_back);
 /* The sum over all axes but the last, which is the gradient of a bias. */
 GM_DECLARE_OP(sum_rows);
+/* On the CPU, the floats from one thread's sums to the next's. They share no cache line. */
+static inline int64_t gm_sums_stride(const gm_call *call) { return GM_ROUND_UP(gm_columns(call->in[0].type), 16); }
 
 /* c[m, n] = a[m, k] b[k, n], all row-major. A transposed factor is stored the other way round. */
 typedef struct {
