@@ -3,7 +3,7 @@
 #include "core/train/model.h"
 
 extern const gm_component gm_classifier, gm_language_model, gm_output_sum, gm_detector, gm_multitask, gm_task, gm_dlrm;
-extern const gm_component gm_encoder_decoder;
+extern const gm_component gm_encoder_decoder, gm_table_model;
 
 /* The places in a spec of the columns that a model reads and predicts. */
 typedef struct {
