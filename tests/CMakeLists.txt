@@ -47,7 +47,7 @@ add_executable(test_transport ${transport_tests})
 target_link_libraries(test_transport PRIVATE gimlet_test_support)
 set_target_properties(test_transport PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR}) # For the modules.
 
-# tests/e2e/test_subwords.py and tests/pytorch/check_published.py compare this with Hugging Face's libraries.
+# tests/e2e/test_subwords.py and scripts/check_published.py compare this with Hugging Face's libraries.
 add_executable(recode tokenizing/recode.c)
 target_link_libraries(recode PRIVATE gimlet_data)
 set_target_properties(recode PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
