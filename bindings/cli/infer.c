@@ -1,6 +1,7 @@
 /* `gimlet infer`: one line of output for each input, written as soon as it is known. */
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -56,11 +57,21 @@ static gm_status read_flags(const gm_arguments *args, opening *o, gm_error *err)
     return gm_flag_int(args, "batch-size", 1, &o->run->batch_size, err);
 }
 
+/* Another tool's keys stand in for the flags that the command line lacks. */
+static void take_aliased_flags(gm_inference *run) {
+    const gm_program *program = gm_experiment_program(run->trained.experiment);
+    const char *batch_size = gm_program_flag(program, "batch-size");
+    if (batch_size && !run->batch_size) run->batch_size = GM_MAX(strtoll(batch_size, NULL, 10), 0);
+    if (!run->scores_targets && gm_program_flag(program, "scores")) run->shows_scores = true;
+    if (run->scores_targets && gm_program_flag(program, "token-scores")) run->shows_token_scores = true;
+}
+
 static gm_status start(const gm_arguments *args, const gm_listener *listener, gm_inference *run, gm_error *err) {
     opening o = {.run = run};
     gm_world *world = gm_job_world();
     GM_TRY(read_flags(args, &o, err));
     GM_TRY(gm_trained_open_on(world, args->operands.items[0], args->overrides, listener, &run->trained, err));
+    take_aliased_flags(run);
     GM_TRY(gm_inference_prepare(run, err));
     bool is_typed = !o.input && isatty(STDIN_FILENO);
     if (is_typed && run->table.schema)

@@ -14,11 +14,20 @@ static bool wants_stop(void *context) {
     return gm_stop_signal() != 0;
 }
 
+/* Another tool's file may name the run's folder. */
+static const char *choose_folder(const gm_run_request *request, const gm_listener *listener) {
+    const char *aliased = gm_program_flag(gm_experiment_program(request->experiment), "output-dir");
+    if (request->folder && aliased && strcmp(request->folder, aliased) != 0)
+        gm_tell(listener, GM_NOTE, "the run's folder is '%s', as given, and not '%s'", request->folder, aliased);
+    return request->folder ? request->folder : aliased;
+}
+
 gm_status gm_train_on_console(gm_arguments *args, gm_run_request request, gm_run_result *result, gm_error *err) {
     const gm_train *train = gm_experiment_train(request.experiment)->self;
     gm_display display = gm_display_for(args, train->steps, request.stop_at);
     gm_listener listener = gm_display_listener(&display);
     request.listener = &listener;
+    request.folder = choose_folder(&request, &listener);
     request.observer = (gm_observer){&display, gm_display_notice, wants_stop};
     gm_catch_stop_signals(display.live);
     gm_status status = gm_run_on_ranks(request, result, err);

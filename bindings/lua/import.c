@@ -196,6 +196,14 @@ static void read_macro(importer *in, const char *folder, void *item) {
     lua_pop(in->L, 1);
 }
 
+static void read_flag(importer *in, const char *folder, void *item) {
+    (void)folder;
+    gm_aliased_flag *flag = item;
+    flag->name = string_field(in, "name");
+    flag->value = string_field(in, "value");
+    lua_pop(in->L, 1);
+}
+
 static void read_problems(importer *in, gm_problems *problems) {
     static const char *const levels[] = {
         [GM_PROBLEM_NOTE] = "note", [GM_PROBLEM_WARNING] = "warning", [GM_PROBLEM_ERROR] = "error", NULL};
@@ -217,6 +225,7 @@ void gm_import_program(lua_State *L, const gm_sources *sources, gm_program *prog
     program->incomplete = bool_field(&in, "incomplete");
     READ_LIST(&in, "statements", sources->folder, read_statement, program->statements);
     READ_LIST(&in, "macros", sources->folder, read_macro, program->macros);
+    READ_LIST(&in, "flags", NULL, read_flag, program->flags);
 }
 
 const gm_term *gm_import_term(lua_State *L, const gm_sources *sources) {

@@ -1,4 +1,5 @@
--- --params_override: turns each key of its tree into an override of a macro or a parameter, or into a note.
+-- --params_override: turns each key of its tree into an override of a macro or a parameter, a flag or a note.
+local aliases = require "params_aliases"
 local host = require "host"
 local layout = require "layout"
 local macros = require "macros"
@@ -21,21 +22,44 @@ local function look_up(choices, value, key)
   pass.raise(("%s: expected one of %s, but got %s"):format(key, table.concat(known, ", "), values.describe(value)))
 end
 
-local function converted(target, node, override, key)
+local function converted(target, node, override, key, old)
   local like = target.like
   if like ~= nil and node.kind == "list" then like = { type = "list", items = { like } } end
   local given = types.for_macro(node, like, { name = key, anchor = override.anchor })
   if type(target.convert) == "table" then return values.freeze(look_up(target.convert, given, key), key) end
-  local ok, result = pass.attempt(target.convert, values.expose(given))
+  local ok, result = pass.attempt(target.convert, values.expose(given), values.expose(old))
   if ok then return values.freeze(result, key) end
   if result.unset or not result.text then error(result) end
   pass.raise(("%s: cannot convert %s: %s"):format(key, values.describe(given), result.text), result.place)
 end
 
+local function refuse_lacking(target, node, key, place)
+  if types.is_null(node) or (node.kind ~= "scalar" and #node == 0) then return end
+  local only = target.only
+  if only ~= nil and node.kind == "scalar" and types.for_macro(node, nil, { name = key }) == only then return end
+  pass.report("error", place, ("%s: gimlet lacks %s; %s"):format(key, target.lacks,
+    only == nil and "remove the key" or ("the key can only be %s"):format(values.describe(only))))
+end
+
+-- A flag is for one command, so one that a run has stored sets nothing.
+local function set_flag(walk, target, node, key, place)
+  if not walk.argument.must_act then return end
+  local override = { name = key, place = place }
+  local ok, value = overrides.attempt(override, function()
+    if target.convert then return converted(target, node, override, key) end
+    return types.for_macro(node, aliases.FLAGS[target.to], override)
+  end)
+  if not ok then return pass.report("error", place, value.text) end
+  local is_set = value and value ~= values.NIL and value ~= values.NONE
+  table.insert(pass.flags, { name = target.to:sub(3), value = is_set and tostring(value) or nil })
+end
+
 -- A walk is { argument, add, ignored, reason }: `reason` is set below a key that is ignored.
 local function set(walk, target, node, key, place)
+  if target.lacks then return refuse_lacking(target, node, key, place) end
+  if aliases.FLAGS[target.to] ~= nil then return set_flag(walk, target, node, key, place) end
   local override = { name = target.to, place = place, must_act = walk.argument.must_act, anchor = walk.argument.anchor }
-  local function convert() return converted(target, node, override, key) end
+  local function convert(_, old) return converted(target, node, override, key, old) end
   if is_macro(target.to) then
     override.compute = target.convert and convert or function(like) return types.for_macro(node, like, override) end
   else

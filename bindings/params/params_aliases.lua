@@ -1,5 +1,6 @@
 -- What a config declares about another tool's keys: `aliases { ... }` and `ignored_keys(reason, { ... })`.
--- A key is in pass.foreign_keys as { place, reason }, or as { place, { to, convert, like }, ... }.
+-- A key is in pass.foreign_keys as { place, reason }, or as { place, target, ... }. A target is { to, convert, like },
+-- or { lacks, only }.
 local host = require "host"
 local macros = require "macros"
 local overrides = require "overrides"
@@ -10,7 +11,12 @@ local aliases = {}
 
 local LIKE = { string = "", integer = 0, number = 0.0, boolean = false }
 local FIELDS = { to = true, type = true, convert = true }
-local FORM = 'an alias is "MACRO", "component.parameter", { to = ..., type = ..., convert = ... } or a list of those'
+local LACK_FIELDS = { lacks = true, only = true }
+local FORM = 'an alias is "MACRO", "component.parameter", { to = ..., type = ..., convert = ... }, '
+  .. '{ lacks = ..., only = ... } or a list of those'
+
+-- The flags that an alias may stand for, each with a value of its type. Their commands look in gm_program.flags.
+aliases.FLAGS = { ["--output-dir"] = "", ["--batch-size"] = 0, ["--scores"] = false, ["--token-scores"] = false }
 
 local function check_key(key)
   if type(key) ~= "string" or not key:find "^[^.]" or key:find "%.%." or key:find "%.$" then
@@ -21,10 +27,11 @@ end
 local function read_target(key, target)
   if type(target) == "string" then return { to = target } end
   local function refuse(why) pass.raise(("the alias '%s': %s"):format(key, why)) end
-  if type(target) ~= "table" or type(target.to) ~= "string" then refuse(FORM) end
+  if type(target) ~= "table" or type(target.lacks or target.to) ~= "string" then refuse(FORM) end
   for _, field in ipairs(values.sorted_keys(target)) do
-    if not FIELDS[field] then refuse(("it has no '%s'; %s"):format(field, FORM)) end
+    if not (target.lacks and LACK_FIELDS or FIELDS)[field] then refuse(("it has no '%s'; %s"):format(field, FORM)) end
   end
+  if target.lacks then return { lacks = target.lacks, only = target.only } end
   if target.type and LIKE[target.type] == nil then refuse 'type is "string", "integer", "number" or "boolean"' end
   local convert = values.contents(target.convert)
   if convert and type(convert) ~= "function" and type(convert) ~= "table" then
@@ -59,7 +66,10 @@ function aliases.ignore(reason, keys, ...)
 end
 
 local function check_target(to)
-  if macros.is_assigned(to) then return end
+  if not to or macros.is_assigned(to) or aliases.FLAGS[to] ~= nil then return end
+  if to:find "^%-" then
+    pass.raise(("the flags that it may stand for are %s"):format(table.concat(values.sorted_keys(aliases.FLAGS), ", ")))
+  end
   local name = overrides.parse_target(to, macros.names())
   if not name.builtin and not host.has_parameter(name.text, name.path[1]) then
     pass.raise(("%s has no parameter '%s'"):format(name.text, name.path[1]))

@@ -30,3 +30,9 @@ bool gm_terms_equal(const gm_term *a, const gm_term *b) {
     default: return same_text(a->text, b->text) && same_parts(a, b);
     }
 }
+
+const char *gm_program_flag(const gm_program *program, const char *name) {
+    for (size_t i = program->flags.count; i-- > 0;)
+        if (strcmp(program->flags.items[i].name, name) == 0) return program->flags.items[i].value;
+    return NULL;
+}

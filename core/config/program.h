@@ -87,9 +87,19 @@ typedef struct {
     bool read;                             /* By a file or an override. */
 } gm_macro;
 
+/* A flag of the command that a key of another tool stands for. */
+typedef struct {
+    const char *name;  /* Without the dashes. */
+    const char *value; /* NULL: the flag is not set. */
+} gm_aliased_flag;
+
 typedef struct {
     GM_LIST_OF(gm_statement) statements; /* In order. Macros have done their work in them. */
     GM_LIST_OF(gm_macro) macros;
-    bool incomplete;      /* A file ended early on an error, so what is missing proves nothing. */
+    GM_LIST_OF(gm_aliased_flag) flags; /* In order. */
+    bool incomplete;                   /* A file ended early on an error, so what is missing proves nothing. */
     const char *gin_form; /* On request, in place of all the rest: the bindings of Gin files, as JSON text. */
 } gm_program;
+
+/* The last value that an alias gave the flag, or NULL. */
+const char *gm_program_flag(const gm_program *program, const char *name);

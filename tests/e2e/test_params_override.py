@@ -120,6 +120,12 @@ def test_aliases(gimlet):
     assert show(gimlet, "trainer.steps=3", "trainer.steps=4")["train.steps"] == 4
 
 
+def test_a_yaml_file_may_hold_references(gimlet):
+    gimlet.write("o.yaml", "train:\n  optimizer: sgd{lr=0.5}\n")
+    shown = gimlet.json("show", "main.lua", "--params_override=o.yaml")["values"]
+    assert (shown["train.optimizer"], shown["train.optimizer.lr"]) == ("sgd", 0.5)
+
+
 def test_an_alias_sets_a_required_macro(gimlet):
     start, alias, use = "SEED = REQUIRED.integer\n", 'aliases { ["run.seed"] = "SEED" }\n', "train.seed = SEED\n"
     gimlet.write("aliases.lua", start + alias + use)
@@ -193,6 +199,8 @@ def test_a_bad_file(gimlet, text, message):
         ('aliases { a = "adamv.lr" }', "the alias 'a': there is no component 'adamv'"),
         ('aliases { a = { to = "STEPS", conver = print } }', "the alias 'a': it has no 'conver'"),
         ('aliases { a = "adamw.rl" }', "the alias 'a': adamw has no parameter 'rl'"),
+        ('aliases { a = "--quiet" }', "the alias 'a': the flags that it may stand for are --batch-size, "),
+        ('aliases { a = { lacks = "this", to = "STEPS" } }', "the alias 'a': it has no 'to'"),
         ('aliases { "STEPS" }', "a key is a dotted name"),
         ('ignored_keys { "a" }', "write ignored_keys("),
     ],

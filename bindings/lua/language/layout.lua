@@ -70,7 +70,7 @@ end
 -- Of `name { ... }` at a place: `lines` has the line of each key, `repeated` is a key that comes twice, and `alone`
 -- says that it starts its line, outside any braces.
 function layout.call(name, place)
-  if not place.source then return { lines = {} } end
+  if not texts[place.source] then return { lines = {} } end -- A YAML file has none.
   calls_of[place.source] = calls_of[place.source] or scan_calls(texts[place.source])
   return calls_of[place.source][name .. ":" .. place.line] or { lines = {} }
 end
@@ -81,7 +81,7 @@ end
 
 -- Moves the place of an assignment to `name` back to where it starts, but not above line `earliest`.
 function layout.start_of_assignment(name, place, earliest)
-  if not place.source or not name:find "^[%w_]+$" then return place end
+  if not texts[place.source] or not name:find "^[%w_]+$" then return place end
   local lines = lines_of[place.source]
   if not lines then
     lines = {}

@@ -82,6 +82,6 @@ return function(roots, words)
   macros.report(now[OVERRIDES])
   return {
     statements = pass.statements, macros = macros.results(), problems = pass.problems, incomplete = #pass.failures > 0,
-    modules = modules.results(files.text),
+    modules = modules.results(files.text), flags = pass.flags,
   }
 end

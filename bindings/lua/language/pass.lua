@@ -9,7 +9,7 @@ local MOST_PROBLEMS = 1000
 pass.tracing = false -- The files have been read, and this state runs components' functions.
 
 function pass.begin()
-  pass.statements, pass.problems, pass.failures = {}, {}, {}
+  pass.statements, pass.problems, pass.failures, pass.flags = {}, {}, {}, {}
   pass.argument = nil -- The place of the override that is being evaluated.
   pass.here = nil -- The place of what is being done, where no line of Lua tells it.
   pass.imported, pass.gin_scopes, pass.foreign_keys = {}, {}, {}
