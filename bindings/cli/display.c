@@ -89,16 +89,25 @@ static void add_bar(gm_text *line, const gm_display *display, int width, double 
     if (display->color) gm_text_add(line, "\033[0m");
 }
 
+/* The bar has room for one number: that of the target's tokens, as of the last log line. */
+static gm_label show_bar_pace(const gm_display *display, const gm_progress *progress) {
+    gm_speed speed = progress->speed;
+    if (speed.target_tokens) speed.source_tokens = 0;
+    return gm_format("%s%s", show_tokens(speed).text, show_pace(display, progress->train.step).text);
+}
+
 /* The line never reaches the last column, as a terminal that wraps could not go back to its start. */
-static void draw(gm_display *display, const gm_record *record, const char *activity) {
-    enum { USUAL_DETAILS = 44 }; /* Room is kept for this much, so that the bar's width holds still. */
+static void draw(gm_display *display, const gm_progress *progress, const char *activity) {
+    const gm_record *record = &progress->train;
+    /* Room is kept for this much, so that the bar's width holds still. */
+    int usual_details = progress->speed.source_tokens || progress->speed.target_tokens ? 56 : 44;
     double last = record->metrics.count ? record->metrics.items[0].value : 0;
     double loss = display->loss_count ? display->loss_sum / (double)display->loss_count : last;
     gm_label position = show_position(display, record->step);
     gm_label details =
-        gm_format("  loss %-#6.4g  %s", loss, activity ? activity : show_pace(display, record->step).text);
+        gm_format("  loss %-#6.4g  %s", loss, activity ? activity : show_bar_pace(display, progress).text);
     int room = terminal_columns() - 1, used = GM_MIN((int)strlen(position.text), room);
-    int width = GM_MIN(room - used - 1 - GM_MAX((int)strlen(details.text), USUAL_DETAILS), WIDEST_BAR);
+    int width = GM_MIN(room - used - 1 - GM_MAX((int)strlen(details.text), usual_details), WIDEST_BAR);
     gm_text line = {0};
     gm_text_add(&line, "\r%.*s", used, position.text);
     if (width >= NARROWEST_BAR && !is_open_ended(display->last_step)) {
@@ -143,13 +152,13 @@ void gm_display_notice(void *context, gm_event event, const gm_progress *progres
         print_line(display, "train", train,
                    gm_format("%s%s", show_tokens(progress->speed).text, show_pace(display, train->step).text).text);
     if (!display->live) return;
-    if (event == GM_EVENT_EVALUATING) draw(display, train, "evaluating");
-    if (event == GM_EVENT_SAVING) draw(display, train, "saving");
-    if (event == GM_EVENT_SAVED) draw(display, train, NULL);
+    if (event == GM_EVENT_EVALUATING) draw(display, progress, "evaluating");
+    if (event == GM_EVENT_SAVING) draw(display, progress, "saving");
+    if (event == GM_EVENT_SAVED) draw(display, progress, NULL);
     if (event == GM_EVENT_STEPPED) {
         display->loss_sum += train->metrics.items[0].value;
         display->loss_count++;
-        if (gm_seconds() - display->drawn_at >= 1.0 / REDRAWS_A_SECOND) draw(display, train, NULL);
+        if (gm_seconds() - display->drawn_at >= 1.0 / REDRAWS_A_SECOND) draw(display, progress, NULL);
     }
 }
 

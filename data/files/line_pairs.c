@@ -20,6 +20,19 @@ bool gm_is_blank_line(gm_span line) {
 
 static const char *name_of(const line_file *file) { return gm_reader_facts(file->lines.reader)->name; }
 
+/* A file that is one line with several CRs in it was meant to be many. */
+static gm_status refuse_returns(const line_file *file, gm_error *err) {
+    if (file->lines.number != 1 || !file->lines.ends_with_return) return GM_OK;
+    int64_t returns = 0;
+    for (size_t i = 0; i < file->line.size; i++) returns += file->line.bytes[i] == '\r';
+    gm_span ahead;
+    GM_TRY(gm_reader_peek(file->lines.reader, 1, &ahead, err));
+    if (returns < 2 || ahead.size > 0) return GM_OK;
+    return gm_fail(err, GM_E_DATA,
+                   "%s, line 1: only LF ends a line, but this file has CR alone; save it with LF or CRLF",
+                   name_of(file));
+}
+
 static gm_status next_line(line_file *file, gm_span *line, gm_error *err) {
     gm_text_clear(&file->line);
     do {
@@ -28,7 +41,7 @@ static gm_status next_line(line_file *file, gm_span *line, gm_error *err) {
     } while (file->lines.inside_line);
     file->ended = file->line.size == 0;
     *line = (gm_span){gm_text_get(&file->line), file->line.size - !file->ended};
-    return file->line.failed ? gm_out_of_memory(err) : GM_OK;
+    return file->line.failed ? gm_out_of_memory(err) : refuse_returns(file, err);
 }
 
 static gm_status split_at_tab(const line_file *file, gm_span lines[GM_SIDES], gm_error *err) {
@@ -79,6 +92,7 @@ gm_status gm_read_pairs(const gm_pair_files *files, gm_pair_taker *take, void *c
     if (!opened) return gm_out_of_memory(err);
     gm_status status = GM_OK;
     for (int side = 0; status == GM_OK && side < GM_SIDES && files->paths[side]; side++) {
+        opened[side].lines.only_lf = true;
         opened[side].lines.any_bytes =
             files->any_bytes[side] && (files->paths[GM_TARGET] || files->any_bytes[GM_TARGET]);
         status = gm_reader_open(files->paths[side], &opened[side].lines.reader, err);

@@ -29,10 +29,11 @@ gm_status gm_check_utf8(gm_span text, gm_error *err) {
 
 /* Looks ahead to the end of the line or of the file, but no further than GM_MAX_PEEK. */
 static gm_status find_line_end(const gm_lines *lines, gm_span *ahead, size_t *size, gm_error *err) {
+    char ending = lines->ends_with_return && !lines->only_lf ? '\r' : '\n';
     for (size_t seen = 0;; seen = *size) {
         GM_TRY(gm_reader_peek(lines->reader, seen + 1, ahead, err));
         size_t limit = GM_MIN(ahead->size, GM_MAX_PEEK);
-        const char *end = memchr(ahead->bytes + seen, lines->ends_with_return ? '\r' : '\n', limit - seen);
+        const char *end = memchr(ahead->bytes + seen, ending, limit - seen);
         *size = end ? (size_t)(end - ahead->bytes) : limit;
         if (end || limit == GM_MAX_PEEK || limit == seen) return GM_OK;
     }

@@ -5,10 +5,11 @@
 
 #include "data/files/reader.h"
 
-/* Set the first two members and zero the rest. */
+/* Set the first three members and zero the rest. */
 typedef struct {
     gm_reader *reader;
     bool any_bytes; /* The text need not be UTF-8. */
+    bool only_lf;   /* No CR ends a line, even where `ends_with_return` finds that they seem to. */
     int64_t number; /* Of the line that the last piece belongs to, from 1. */
     bool inside_line, ends_with_return;
     char piece[GM_MAX_PEEK + 1];

@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     gm_codec codec;
     gm_encoded encoded;
+    gm_token_set unknowns;
     int64_t tokens, unknown_line;
 } side_reading;
 
@@ -115,22 +116,41 @@ static gm_status report_drops(const reading *r, gm_error *err) {
     return GM_OK;
 }
 
+/* Ties go by first use. It clears the counts of those that it lists. */
+static gm_error take_commonest(gm_token_set *set) {
+    enum { LISTED = 10 };
+    gm_error list = {{0}};
+    for (size_t place = 0; place < GM_MIN(set->tokens.count, (size_t)LISTED); place++) {
+        gm_token *best = set->tokens.items;
+        for (size_t i = 0; i < set->tokens.count; i++)
+            if (set->tokens.items[i].uses > best->uses) best = &set->tokens.items[i];
+        gm_error_set(&list, "%s%s%s x%s", list.text, place ? ", " : "", gm_show_span(best->text).text,
+                     gm_show_count(best->uses).text);
+        best->uses = 0;
+    }
+    return list;
+}
+
+static void report_unknowns(reading *r, int side) {
+    side_reading *s = &r->sides[side];
+    int64_t count = s->encoded.unknowns.count;
+    if (!count) return;
+    gm_tell(r->store->listener, GM_NOTE,
+            "'%s': the vocabulary lacks %s of %s %s tokens (%.3g%%), which are read as unknown; the first is %s, on "
+            "line %" PRId64 "; the commonest: %s",
+            gm_path_of_side(r->files, side), gm_show_count(count).text, gm_show_count(s->tokens).text,
+            side == GM_SOURCE ? "source" : "target", 100.0 * (double)count / (double)s->tokens,
+            s->encoded.unknowns.first.text, s->unknown_line, take_commonest(&s->unknowns).text);
+}
+
 static gm_status read_files(reading *r, gm_error *err) {
-    for (int side = 0; side < GM_SIDES; side++)
+    for (int side = 0; side < GM_SIDES; side++) {
+        r->sides[side].encoded.unknowns.tally = &r->sides[side].unknowns;
         GM_TRY(gm_codec_open(&r->sides[side].codec, r->store->columns[side].vocabulary, err));
+    }
     GM_TRY(gm_read_pairs(r->files, take_pair, r, err));
     GM_TRY(report_drops(r, err));
-    for (int side = 0; side < GM_SIDES; side++) {
-        const side_reading *s = &r->sides[side];
-        if (s->encoded.unknowns.count)
-            gm_tell(
-                r->store->listener, GM_NOTE,
-                "'%s': the vocabulary lacks %s of %s %s tokens, which are read as unknown; the first is %s, on line "
-                "%" PRId64,
-                gm_path_of_side(r->files, side), gm_show_count(s->encoded.unknowns.count).text,
-                gm_show_count(s->tokens).text, side == GM_SOURCE ? "source" : "target", s->encoded.unknowns.first.text,
-                s->unknown_line);
-    }
+    for (int side = 0; side < GM_SIDES; side++) report_unknowns(r, side);
     return GM_OK;
 }
 
@@ -140,6 +160,7 @@ gm_status gm_store_pairs(gm_pair_store *store, const gm_pair_files *files, gm_er
     for (int side = 0; side < GM_SIDES; side++) {
         gm_codec_close(&r.sides[side].codec);
         gm_pool_free(&r.sides[side].encoded.pool);
+        gm_token_set_free(&r.sides[side].unknowns);
     }
     return status;
 }

@@ -44,6 +44,9 @@ void gm_codec_close(gm_codec *codec) {
 
 bool gm_add_id(const gm_codec *codec, int32_t id, gm_span text, gm_encoded *encoded) {
     if (id < 0 && encoded->unknowns.count++ == 0) encoded->unknowns.first = gm_show_span(text);
+    gm_token_set *tally = id < 0 ? encoded->unknowns.tally : NULL;
+    bool is_tallied = tally && (tally->tokens.count < GM_MOST_TALLIED || gm_token_set_find(tally, text) >= 0);
+    if (is_tallied && !gm_token_set_add(tally, text)) return false;
     return GM_PUSH(&encoded->pool, &encoded->ids, id < 0 ? (int32_t)codec->vocabulary->unknown : id);
 }
 

@@ -24,10 +24,13 @@ typedef struct {
 gm_status gm_codec_open(gm_codec *codec, const gm_vocabulary *vocabulary, gm_error *err);
 void gm_codec_close(gm_codec *codec);
 
+enum { GM_MOST_TALLIED = 1 << 15 };
+
 /* The text that fell outside a vocabulary. */
 typedef struct {
     int64_t count;
     gm_label first;
+    gm_token_set *tally; /* May be set: counts the uses of each, as far as GM_MOST_TALLIED different ones. */
 } gm_unknowns;
 
 /* Empty when zeroed. To use it again, set ids.count to 0. Its owner frees the pool. */

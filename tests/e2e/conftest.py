@@ -20,6 +20,7 @@ class Gimlet:
         self.env = {
             **os.environ,
             "CUDA_VISIBLE_DEVICES": "",  # The same results on a machine that has a GPU.
+            "XDG_CACHE_HOME": f"{folder}-cache",  # Beside the folder, whose listing tests compare.
             "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
         }

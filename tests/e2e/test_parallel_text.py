@@ -1,11 +1,13 @@
 """Training on parallel text: variable shapes, resuming, and data that ends."""
 
+import json
 import random
 
+import h5py
 import numpy as np
 import pytest
 from ranks import EMULATOR, emulated_gpus, mpirun, needs_mpi
-from runs import CLASSIFIER, arrays, assert_same_run, checkpoints, metrics, record, snapshot
+from runs import CLASSIFIER, arrays, assert_same_run, checkpoints, crc32c, metrics, record, snapshot
 
 CONFIG = """
 FILE, DROPOUT = "pairs.tsv", 0.2
@@ -83,6 +85,37 @@ def test_a_resumed_run_keeps_its_bits(gimlet, options, stops):
         assert gimlet.json(*command, "-o", "run", "--stop-at", step)["status"] == "stopped"
     gimlet(*command, "-o", "run")
     assert_same_run("run", "unbroken")
+
+
+def move_checkpoint(run, step, passes):
+    """Rewrites the checkpoint as one that was made at `step`, so many passes later."""
+    path = checkpoints(run)[-1]
+    with h5py.File(path, "r+") as file:
+        state, dtype = json.loads(file["state"][()]), file["state"].dtype
+        state["train"]["step"] = state["logged"]["step"] = step
+        state["cursor"][0] += passes
+        text = json.dumps(state).encode()
+        del file["state"]
+        file["state"] = np.array(text, h5py.string_dtype(h5py.check_string_dtype(dtype).encoding, len(text)))
+        file["state"].attrs["crc32c"] = np.uint32(crc32c(text))
+        file.attrs.modify("step", step)
+    path.rename(path.with_name(f"step-{step:08}.h5"))
+
+
+@pytest.mark.parametrize(
+    "options", [["train.data=parallel_text{file=FILE}|batch{size=2}"], MIXED], ids=["plain", "mixed"]
+)
+@pytest.mark.parametrize("step", [660_000, 10**12])
+def test_a_late_checkpoint_resumes_by_seeking(gimlet, options, step):
+    """No replay would reach the second step, or that pass. Without a shuffle, all passes are alike."""
+    write_pairs(gimlet, "more.tsv", some_lengths(30))
+    command = ["train", "c.lua", "DROPOUT=0", "train.accumulate=2", *options]
+    gimlet(*command, "train.steps=3", "-o", "run")
+    move_checkpoint("run", step, passes=10**12)
+    summary = gimlet.json(*command, f"train.steps={step + 2}", "-o", "run")
+    assert (summary["last_step"], summary["num_steps"]) == (step + 2, 2)
+    if options is not MIXED:
+        assert summary["last_loss"] == gimlet.json(*command, "train.steps=5", "-o", "early")["last_loss"]
 
 
 def test_a_single_pass_applies_its_last_short_group_and_stays_finished(gimlet):

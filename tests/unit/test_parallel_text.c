@@ -53,6 +53,17 @@ static void only_lf_ends_a_line(void **state) {
     WRITE("t", "w\nx\ny\nz\n");
     assert_string_equal(first_batch(PAIRS " | batch size=9 passes=1", NULL),
                         "a b > w </s> | c d > x </s> | e\\x00f _ > y </s> | g h > z </s> | ");
+    WRITE("s", "a\rb");
+    WRITE("t", "w");
+    assert_string_equal(first_batch(PAIRS " | batch size=9 passes=1", NULL), "a b > w </s> | ");
+    gm_text long_line = {0};
+    gm_text_add(&long_line, "a\rb\rc%100000s\nd\n", "");
+    scratch_file("s", long_line.bytes, long_line.size);
+    gm_text_free(&long_line);
+    WRITE("t", "w\nx\n");
+    assert_string_equal(first_batch(PAIRS " | batch size=9 passes=1", NULL), "a b c > w </s> | d _ _ > x </s> | ");
+    WRITE("s", "a\rb\rc\r");
+    assert_contains(stream_error(PAIRS " | batch size=1", NULL), "s', line 1: only LF ends a line");
 }
 
 static void a_line_may_be_longer_than_the_reader_holds(void **state) {
