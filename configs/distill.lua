@@ -14,6 +14,16 @@ TEMPERATURE    = 2
 SOFT_WEIGHT    = 1
 HARD_WEIGHT    = 1
 
+aliases {
+  ["model.teacher.teacher_checkpoint_path"] = "TEACHER",
+  ["model.student.student_checkpoint_path"] = { to = "STUDENT", type = "string", convert = function(path)
+    return path or none
+  end },
+  ["params.distill_temperature"] = "TEMPERATURE",
+  ["params.distill_loss_rate"]   = "SOFT_WEIGHT",
+  ["params.student_loss_rate"]   = "HARD_WEIGHT",
+}
+
 train.model = distill {
   teacher = TRANSLATOR, teacher_checkpoint = TEACHER,
   student = TRANSLATOR,

@@ -2,6 +2,7 @@
 --   gimlet train configs/translate.lua TRAIN_SOURCE=train.en TRAIN_TARGET=train.de \
 --       EVAL_SOURCE=val.en EVAL_TARGET=val.de -o runs/en-de
 --   echo "a dog runs ." | gimlet infer runs/en-de
+-- It also takes a YAML file of OpenNMT-tf's through --params_override; see docs/opennmt.md.
 TRAIN_SOURCE = REQUIRED.string
 TRAIN_TARGET = REQUIRED.string
 EVAL_SOURCE  = REQUIRED.string
@@ -20,6 +21,8 @@ MIN_COUNT    = 2
 BEAM_WIDTH   = 4
 MAX_LENGTH   = 100
 
+include "opennmt/keys.lua"
+
 local xavier = scaled_uniform { gain = 3 ^ 0.5, fan = "mean" }
 local attend = attention { heads = HEADS, dropout = DROPOUT, init = xavier }
 
@@ -30,21 +33,25 @@ local function stack(cross_attention)
   } }
 end
 
+DECODING   = beam_search { width = BEAM_WIDTH, length_penalty = 1, tokens = MAX_LENGTH }
 TRANSLATOR = encoder_decoder {
   width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true, tie_embeddings = true,
   encoder  = stack(none),
   decoder  = stack(attend),
-  decoding = beam_search { width = BEAM_WIDTH, length_penalty = 1, tokens = MAX_LENGTH },
+  decoding = DECODING,
   loss     = cross_entropy { label_smoothing = SMOOTHING },
 }
-train.model = TRANSLATOR
-train.data = parallel_text {
+TRAIN_PAIRS = parallel_text {
   source = TRAIN_SOURCE, target = TRAIN_TARGET, tokenizer = words { min_count = MIN_COUNT },
   max_source_length = MAX_LENGTH, max_target_length = MAX_LENGTH,
-} | shuffle {} | batch { size = BATCH_TOKENS, unit = "tokens" }
+}
+train.model      = TRANSLATOR
+train.data       = TRAIN_PAIRS | shuffle {} | batch { size = BATCH_TOKENS, unit = "tokens" }
 train.eval_data  = parallel_text { source = EVAL_SOURCE, target = EVAL_TARGET } | batch { size = 32, bucket_width = 5 }
 train.scorers    = { bleu {}, chrf {} }
 train.optimizer  = adamw { lr = linear_decay { peak = LR, warmup = WARMUP }, beta2 = 0.98, weight_decay = 0 }
 train.clip_norm  = 1
 train.steps      = STEPS
 train.eval_every = 400
+
+if AUTO_CONFIG or next(OPENNMT) then include "opennmt/settings.lua" end
