@@ -75,8 +75,8 @@ local controls = given.options("data.source_sequence_controls", get("data.source
                                { start = false, ["end"] = false })
 
 local function set_tokens(text)
-  if controls.start then text.source_markers = "start" end
-  if controls["end"] then text.source_markers = controls.start and "both" or "end" end
+  local without_end, with_end = controls.start and "start" or "neither", controls.start and "both" or "end"
+  text.source_markers = controls["end"] and with_end or without_end
   if not (source_is_given or target_is_given) then return end
   text.tokenizer = source_tokenizer
   if source_tokenizer == target_tokenizer then
