@@ -234,10 +234,19 @@ gm_status gm_checkpoint_write(const char *path, const gm_checkpoint_header *head
     return save(NULL, (writer){.give = give, .context = context, .path = path, .err = err}, header, tensors);
 }
 
+bool gm_checkpoint_writes_concurrently(void) {
+#ifdef H5_HAVE_THREADSAFE
+    return true;
+#else
+    return false;
+#endif
+}
+
 gm_status gm_checkpoint_save(gm_world *world, const char *path, const gm_checkpoint_header *header, gm_tensors tensors,
                              gm_error *err) {
     gm_gatherer *gatherer = gm_gatherer_new(world);
-    gm_status status = save(world, (writer){.give = gather, .context = gatherer, .path = path, .err = err}, header, tensors);
+    gm_status status =
+        save(world, (writer){.give = gather, .context = gatherer, .path = path, .err = err}, header, tensors);
     gm_gatherer_free(gatherer);
     return status;
 }

@@ -327,8 +327,16 @@ static gm_status write_trace(void *context, const gm_timeline *timeline, gm_erro
     return GM_OK;
 }
 
-static gm_status save(void *context, const gm_progress *progress, gm_error *err) {
-    return gm_save(&((run *)context)->saver, progress, err);
+static gm_status offer_room(void *context, char **room, gm_error *err) {
+    return gm_saver_offer_room(&((run *)context)->saver, room, err);
+}
+
+static gm_status save(void *context, const gm_progress *progress, bool copied, gm_error *err) {
+    return gm_save(&((run *)context)->saver, progress, copied, err);
+}
+
+static gm_status tend(void *context, bool saves_ahead, gm_error *err) {
+    return gm_saver_tend(&((run *)context)->saver, saves_ahead, err);
 }
 
 static void introduce(const run *r) {
@@ -380,10 +388,11 @@ static gm_status train(run *r, gm_error *err) {
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
     t->validation_data = gm_validation_data(&r->setup);
-    t->recorder = (gm_recorder){r, log_metrics, save, write_trace};
+    t->recorder = (gm_recorder){r, log_metrics, offer_room, save, tend, write_trace};
     int64_t first_step = r->saver.step;
     const gm_object *trainer = t->train->trainer;
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
+    GM_TRY(gm_saver_wait(&r->saver, err));
     if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->board, t->outcome, err));
     /* A kill may have come between the last save and its pruning. */
     if (t->outcome != GM_DIVERGED && r->saver.step == first_step) GM_TRY(gm_saver_prune(&r->saver, err));
@@ -393,6 +402,7 @@ static gm_status train(run *r, gm_error *err) {
 /* Records how the run ended. A failure to do so does not hide an earlier one. */
 static gm_status conclude(run *r, gm_status status, gm_run_result *result, gm_error *err) {
     gm_training *t = &r->training;
+    gm_saver_drain(&r->saver);
     if (status != GM_OK) t->outcome = GM_FAILED;
     if (t->outcome == GM_DIVERGED)
         gm_error_set(err, "diverged at step %" PRId64 ": %s; %s", t->progress.train.step, t->divergence.text,

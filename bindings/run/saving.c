@@ -31,21 +31,35 @@ gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err) {
 }
 
 /* The export that the newest checkpoint knows as the best stays, as a kill would take the run back there. */
+static gm_status prune_exports_at(const gm_saver *s, int64_t newest, gm_error *err) {
+    if (!*train_of(s)->export_on_best) return GM_OK;
+    return gm_series_prune_sparing(in_folder(s, "export").text, train_of(s)->keep_exports, newest, err);
+}
+
+static gm_status prune_at(const gm_saver *s, int64_t newest, gm_error *err) {
+    const gm_train *train = train_of(s);
+    int64_t keep = train->keep ? GM_MAX(train->keep, train->average_last_checkpoints) : 0;
+    GM_TRY(gm_series_prune(s->folder->checkpoints, keep, err));
+    return prune_exports_at(s, newest, err);
+}
+
 static gm_status prune_exports(void *context, gm_error *err) {
     const gm_saver *s = context;
-    if (!*train_of(s)->export_on_best) return GM_OK;
-    return gm_series_prune_sparing(in_folder(s, "export").text, train_of(s)->keep_exports, s->step, err);
+    return prune_exports_at(s, s->step, err);
 }
 
 static gm_status prune(void *context, gm_error *err) {
     const gm_saver *s = context;
-    const gm_train *train = train_of(s);
-    int64_t keep = train->keep ? GM_MAX(train->keep, train->average_last_checkpoints) : 0;
-    GM_TRY(gm_series_prune(s->folder->checkpoints, keep, err));
-    return prune_exports(context, err);
+    return prune_at(s, s->step, err);
 }
 
 gm_status gm_saver_prune(gm_saver *saver, gm_error *err) { return on_rank_0(saver, prune, err); }
+
+static gm_checkpoint_header header_of(const gm_saver *s, const gm_description *description, int64_t step,
+                                      const json_t *state) {
+    return (gm_checkpoint_header){step, gm_text_get(&description->config), description->sources, state,
+                                  gm_stream_spec(s->setup->data)};
+}
 
 static gm_status write_into(const gm_saver *s, const char *folder, const gm_description *description,
                             const gm_progress *progress, gm_tensors tensors, gm_error *err) {
@@ -53,18 +67,80 @@ static gm_status write_into(const gm_saver *s, const char *folder, const gm_desc
     gm_pool pool = {0};
     const char *path = gm_leads(world) ? gm_series_path(&pool, folder, progress->train.step) : "";
     json_t *state = gm_progress_to_json(progress);
-    gm_checkpoint_header header = {progress->train.step, gm_text_get(&description->config), description->sources, state,
-                                   gm_stream_spec(s->setup->data)};
+    gm_checkpoint_header header = header_of(s, description, progress->train.step, state);
     gm_status status = path && state ? gm_checkpoint_save(world, path, &header, tensors, err) : gm_out_of_memory(err);
     json_decref(state);
     gm_pool_free(&pool);
     return status;
 }
 
+/* The log must never be behind a checkpoint. */
 static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(((gm_saver *)context)->folder, err); }
 
-gm_status gm_save(gm_saver *saver, const gm_progress *progress, gm_error *err) {
-    GM_TRY(on_rank_0(saver, flush_log, err)); /* The log must never be behind a checkpoint. */
+/* A whole save, on the snapshot's thread. It reads nothing that training changes. */
+static gm_status save_snapshot(void *context, gm_error *err) {
+    gm_saver *s = context;
+    GM_TRY(flush_log(s, err));
+    gm_pool pool = {0};
+    const char *path = gm_series_path(&pool, s->folder->checkpoints, s->pending_step);
+    gm_checkpoint_header header = header_of(s, &s->description, s->pending_step, s->pending_state);
+    gm_status status = path ? gm_snapshot_write(&s->snapshot, path, &header, err) : gm_out_of_memory(err);
+    gm_pool_free(&pool);
+    return status == GM_OK ? prune_at(s, s->pending_step, err) : status;
+}
+
+static gm_status collect(void *context, gm_error *err) {
+    gm_saver *s = context;
+    gm_status status = gm_snapshot_wait(&s->snapshot, err);
+    if (status == GM_OK && s->pending_state) s->step = s->pending_step;
+    json_decref(s->pending_state);
+    s->pending_state = NULL;
+    return status;
+}
+
+gm_status gm_saver_wait(gm_saver *saver, gm_error *err) {
+    GM_TRY(on_rank_0(saver, collect, err));
+    return gm_share_bytes(saver->setup->seat.world, &saver->step, sizeof saver->step, err);
+}
+
+void gm_saver_drain(gm_saver *saver) {
+    gm_error err;
+    if (collect(saver, &err) != GM_OK) gm_tell(saver->listener, GM_WARNING, "%s", err.text);
+}
+
+static char *find_room(gm_saver *s) {
+    s->has_sought_room = true;
+    return gm_leads(s->setup->seat.world) ? gm_snapshot_room(&s->snapshot, gm_learner_state(s->setup->learner)) : NULL;
+}
+
+gm_status gm_saver_offer_room(gm_saver *saver, char **room, gm_error *err) {
+    GM_TRY(gm_saver_wait(saver, err));
+    *room = find_room(saver);
+    return GM_OK;
+}
+
+/* Not before the first step, as only then does the run hold all the memory that it needs. */
+gm_status gm_saver_tend(gm_saver *saver, bool saves_ahead, gm_error *err) {
+    if (saves_ahead && !saver->has_sought_room && find_room(saver)) gm_snapshot_warm_up(&saver->snapshot);
+    return gm_snapshot_has_ended(&saver->snapshot) ? collect(saver, err) : GM_OK;
+}
+
+static gm_status start_saving(gm_saver *s, const gm_progress *progress, gm_error *err) {
+    json_t *state = gm_progress_to_json(progress);
+    s->pending_state = json_deep_copy(state); /* It shares the hooks' memory, which goes on changing. */
+    json_decref(state);
+    if (!s->pending_state) return gm_out_of_memory(err);
+    s->pending_step = progress->train.step;
+    gm_snapshot_start(&s->snapshot, save_snapshot, s);
+    return GM_OK;
+}
+
+gm_status gm_save(gm_saver *saver, const gm_progress *progress, bool copied, gm_error *err) {
+    uint32_t rank_0_has_copy = copied;
+    GM_TRY(gm_vote(saver->setup->seat.world, &rank_0_has_copy, err));
+    if (rank_0_has_copy) return copied ? start_saving(saver, progress, err) : GM_OK;
+    GM_TRY(gm_saver_wait(saver, err));
+    GM_TRY(on_rank_0(saver, flush_log, err));
     GM_TRY(write_into(saver, saver->folder->checkpoints, &saver->description, progress,
                       gm_learner_state(saver->setup->learner), err));
     saver->step = progress->train.step;
@@ -76,6 +152,7 @@ static gm_status make_export_folder(void *context, gm_error *err) {
 }
 
 static gm_status export_weights(gm_saver *s, const gm_progress *progress, gm_error *err) {
+    GM_TRY(gm_saver_wait(s, err));
     GM_TRY(on_rank_0(s, make_export_folder, err));
     bool distils = gm_distillation_of(train_of(s)->model);
     gm_pool pool = {0};
@@ -97,7 +174,8 @@ static gm_status export_weights(gm_saver *s, const gm_progress *progress, gm_err
 static bool beats(const json_t *best, const gm_metric *metric) {
     const char *name;
     double value;
-    if (json_unpack((json_t *)best, "{ss sF}", "metric", &name, "value", &value) != 0 || strcmp(name, metric->name) != 0)
+    if (json_unpack((json_t *)best, "{ss sF}", "metric", &name, "value", &value) != 0 ||
+        strcmp(name, metric->name) != 0)
         return true;
     return gm_lower_is_better(name) ? metric->value < value : metric->value > value;
 }
@@ -141,6 +219,7 @@ static gm_status finish(void *context, gm_error *err) {
 gm_status gm_saver_finish(gm_saver *saver, gm_error *err) { return on_rank_0(saver, finish, err); }
 
 void gm_saver_close(gm_saver *saver) {
+    gm_snapshot_free(&saver->snapshot);
     gm_description_free(&saver->description);
     gm_description_free(&saver->student);
 }

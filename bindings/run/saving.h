@@ -4,9 +4,11 @@
 #include "bindings/run/derived.h"
 #include "bindings/run/folder.h"
 #include "bindings/run/setup.h"
+#include "bindings/run/snapshot.h"
 #include "core/train/progress.h"
 
-/* All ranks make each call together, but for gm_saver_rewind. Only rank 0 has the folder and the descriptions. */
+/* All ranks make each call together, but for gm_saver_rewind and gm_saver_drain. Only rank 0 has the folder, the
+ * descriptions and the snapshot. */
 typedef struct {
     const gm_object *train;
     const gm_setup *setup;
@@ -14,11 +16,23 @@ typedef struct {
     const gm_listener *listener;
     gm_description description, student; /* The second is empty unless the run distils. */
     int64_t step;                        /* Of the newest checkpoint; 0: there is none. */
+    gm_snapshot snapshot;
+    bool has_sought_room;
+    /* What the snapshot is being written with. It becomes the newest checkpoint once that is known to be done. */
+    json_t *pending_state;
+    int64_t pending_step;
 } gm_saver;
 
 /* On rank 0, before the first step: clears away what lies past the newest checkpoint. */
 gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err);
-gm_status gm_save(gm_saver *saver, const gm_progress *progress, gm_error *err);
+/* These three are those of gm_recorder. */
+gm_status gm_saver_offer_room(gm_saver *saver, char **room, gm_error *err);
+gm_status gm_save(gm_saver *saver, const gm_progress *progress, bool copied, gm_error *err);
+gm_status gm_saver_tend(gm_saver *saver, bool saves_ahead, gm_error *err);
+/* Waits for a save that is still being written, and gives its failure. Whatever else writes does that first. */
+gm_status gm_saver_wait(gm_saver *saver, gm_error *err);
+/* The same on this rank alone, for a run that has already failed. */
+void gm_saver_drain(gm_saver *saver);
 /* Removes the checkpoints and exports that are no longer to be kept. Saving does that too. */
 gm_status gm_saver_prune(gm_saver *saver, gm_error *err);
 /* Follows an evaluation. The progress remembers the best value. */

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <math.h>
 #include <sched.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,13 +37,23 @@ static double read_limit(const char *path, const char *mark) {
     return period > 0 ? limit / period : limit;
 }
 
-/* The tightest limit on this process's control group and those around it. */
-static double group_limit(const char *mark, const char *mount, const char *name) {
+/* 0 if it is not there. */
+static double read_amount(const char *path, const char *mark) {
+    char text[PATH_MAX];
+    read_after(path, mark, text);
+    return strtod(text, NULL);
+}
+
+/* The tightest limit on this process's control group and those around it. With `used`, each is lowered by that entry
+ * of the group's memory.stat. */
+static double group_limit(const char *mark, const char *mount, const char *name, const char *used) {
     char group[PATH_MAX], path[2 * PATH_MAX];
     read_after("/proc/self/cgroup", mark, group);
     for (double limit = INFINITY;;) {
         snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
-        limit = fmin(limit, read_limit(path, ""));
+        double own = read_limit(path, "");
+        snprintf(path, sizeof path, "%s%s/memory.stat", mount, group);
+        limit = fmin(limit, used ? own - read_amount(path, used) : own);
         char *slash = strrchr(group, '/');
         if (!slash) return limit;
         *slash = '\0';
@@ -53,7 +64,7 @@ static int cores_of(pid_t process) {
     cpu_set_t allowed;
     long cores =
         sched_getaffinity(process, sizeof allowed, &allowed) ? sysconf(_SC_NPROCESSORS_ONLN) : CPU_COUNT(&allowed);
-    double quota = group_limit("0::", "/sys/fs/cgroup", "cpu.max");
+    double quota = group_limit("0::", "/sys/fs/cgroup", "cpu.max", NULL);
     return (int)fmax(1, fmin((double)cores, floor(quota)));
 }
 
@@ -74,10 +85,16 @@ double gm_machine_memory(void) {
     return fmin(bytes, (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE));
 }
 
-double gm_usable_memory(void) {
-    double bytes = fmin(gm_machine_memory(), group_limit("0::", "/sys/fs/cgroup", "memory.max"));
-    bytes = fmin(bytes, group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes"));
+static double memory_within_limits(bool less_used) {
+    double bytes = gm_machine_memory();
+    bytes = fmin(bytes, group_limit("0::", "/sys/fs/cgroup", "memory.max", less_used ? "anon " : NULL));
+    bytes = fmin(bytes, group_limit(":memory:", "/sys/fs/cgroup/memory", "memory.limit_in_bytes",
+                                    less_used ? "total_rss " : NULL));
     struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0) bytes = fmin(bytes, (double)limit.rlim_cur);
-    return bytes;
+    if (getrlimit(RLIMIT_AS, &limit) != 0) return bytes;
+    return fmin(bytes, (double)limit.rlim_cur - (less_used ? 1024 * read_amount("/proc/self/status", "VmSize:") : 0));
 }
+
+double gm_usable_memory(void) { return memory_within_limits(false); }
+
+double gm_spare_memory(void) { return memory_within_limits(true); }

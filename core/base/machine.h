@@ -9,3 +9,5 @@ int gm_first_usable_core(void);
 double gm_usable_memory(void);
 /* The same for all of the machine's processes together. */
 double gm_machine_memory(void);
+/* Bytes that can be taken beyond what this process, and the others in its container or job, hold now. */
+double gm_spare_memory(void);

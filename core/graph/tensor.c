@@ -8,6 +8,12 @@ gm_tensor gm_whole_tensor(const char *path, gm_type type, gm_device *device) {
     return tensor;
 }
 
+size_t gm_tensors_bytes(gm_tensors tensors) {
+    size_t bytes = 0;
+    for (size_t i = 0; i < tensors.count; i++) bytes += (size_t)gm_bytes(&tensors.items[i]->part);
+    return bytes;
+}
+
 static gm_status check_span(const gm_tensor *tensor, size_t offset, size_t size, gm_error *err) {
     size_t bytes = tensor->data ? (size_t)gm_bytes(&tensor->part) : 0;
     if (offset <= bytes && size <= bytes - offset) return GM_OK;

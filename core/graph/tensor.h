@@ -25,6 +25,9 @@ typedef struct {
     size_t count;
 } gm_tensors;
 
+/* Of this rank's parts. */
+size_t gm_tensors_bytes(gm_tensors tensors);
+
 /* Copy `size` bytes, from `offset` bytes into this rank's part, to and from the host. Large tensors can thus move in
  * pieces. */
 gm_status gm_tensor_read(const gm_tensor *tensor, size_t offset, void *host, size_t size, gm_error *err);

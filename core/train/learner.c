@@ -325,29 +325,3 @@ gm_status gm_learner_connect(gm_learner *learner, gm_error *err) {
 gm_status gm_learner_initialize(gm_learner *learner, gm_error *err) {
     return gm_variables_initialize(&learner->engine.variables, err);
 }
-
-/* Large enough that waiting for a GPU once for each piece costs little. */
-enum { PIECE_BYTES = 1 << 20 };
-
-static gm_status check_finite(const gm_tensor *tensor, float *values, bool *finite, gm_error *err) {
-    size_t bytes = (size_t)gm_bytes(&tensor->part);
-    for (size_t at = 0; at < bytes; at += PIECE_BYTES) {
-        size_t size = GM_MIN(bytes - at, (size_t)PIECE_BYTES);
-        GM_TRY(gm_tensor_read(tensor, at, values, size, err));
-        int strays = 0;
-#pragma omp simd reduction(+ : strays)
-        for (size_t i = 0; i < size / sizeof(float); i++) strays += values[i] * 0 != 0; /* Only a finite one gives 0. */
-        if (strays) *finite = false;
-    }
-    return GM_OK;
-}
-
-gm_status gm_learner_is_finite(gm_learner *learner, bool *finite, gm_error *err) {
-    *finite = true;
-    float *values = malloc(PIECE_BYTES);
-    gm_status status = values ? GM_OK : gm_out_of_memory(err);
-    for (size_t i = 0; status == GM_OK && *finite && i < learner->state.count; i++)
-        status = check_finite(learner->state.items[i], values, finite, err);
-    free(values);
-    return status;
-}

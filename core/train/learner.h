@@ -84,8 +84,9 @@ gm_status gm_learner_initialize(gm_learner *learner, gm_error *err);
 /* The tensors that a checkpoint holds: "params/body/1/weight", "optimizer/body/1/weight/mean" and
  * "average/body/1/weight", in a fixed order. Known once the learner is open. */
 gm_tensors gm_learner_state(const gm_learner *learner);
-/* False when an update has left an infinity or a NaN anywhere in this rank's part of the state. */
-gm_status gm_learner_is_finite(gm_learner *learner, bool *finite, gm_error *err);
+/* `finite` is false when an update has left an infinity or a NaN anywhere in this rank's part of the state.
+ * Unless `copy` is NULL, the same pass leaves those parts there, end to end. */
+gm_status gm_learner_scan_state(gm_learner *learner, char *copy, bool *finite, gm_error *err);
 
 /* Starts update number `step`, counted from 1, from the next batches of `data`. `next` is the position after them.
  * If the data ends among them, the update is made from those that there are. */

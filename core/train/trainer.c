@@ -64,8 +64,11 @@ gm_status gm_training_evaluate(gm_training *t, gm_error *err) { return evaluate(
 /* The loss is that of the weights before the update, so it says nothing about those that would be saved. */
 gm_status gm_training_save(gm_training *t, gm_error *err) {
     bool finite;
+    char *copy = NULL;
     announce(t, GM_EVENT_SAVING);
-    GM_TRY(gm_learner_is_finite(t->learner, &finite, err));
+    if (t->train->save && gm_training_decide(t) == GM_RUNNING)
+        GM_TRY(t->recorder.offer_room(t->recorder.context, &copy, err));
+    GM_TRY(gm_learner_scan_state(t->learner, copy, &finite, err));
     uint32_t diverged = !finite; /* A rank sees only its own part. */
     GM_TRY(gm_vote(t->world, &diverged, err));
     if (diverged) {
@@ -73,7 +76,7 @@ gm_status gm_training_save(gm_training *t, gm_error *err) {
         t->divergence = gm_format("the weights or the optimizer's state are no longer finite");
         return GM_OK;
     }
-    if (t->train->save) GM_TRY(t->recorder.save(t->recorder.context, &t->progress, err));
+    if (t->train->save) GM_TRY(t->recorder.save(t->recorder.context, &t->progress, copy != NULL, err));
     announce(t, GM_EVENT_SAVED);
     return GM_OK;
 }
@@ -90,9 +93,18 @@ static bool is_traced(const gm_training *t, int64_t step) {
     return step >= t->traced.first && step - t->traced.first < t->traced.count;
 }
 
+static int64_t last_step(const gm_training *t) {
+    return t->stop_at ? GM_MIN(t->stop_at, t->train->steps) : t->train->steps;
+}
+
+static bool saves_ahead(const gm_training *t) {
+    int64_t every = t->train->checkpoint_every, step = t->progress.train.step;
+    return t->train->save && every && every - step % every < last_step(t) - step;
+}
+
 /* A short start has less of a warm-up. */
 static gm_range choose_traced_steps(const gm_training *t) {
-    int64_t done = t->progress.train.step, last = t->stop_at ? GM_MIN(t->stop_at, t->train->steps) : t->train->steps;
+    int64_t done = t->progress.train.step, last = last_step(t);
     int64_t count = GM_MIN(GM_MAX(last - done, 0), STEPS_IN_TRACE);
     return (gm_range){done + 1 + GM_MIN(last - done - count, STEPS_BEFORE_TRACE), count};
 }
@@ -185,6 +197,7 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
     if (!is_traced(t, step) || t->times.steps <= GM_WARM_UP_STEPS)
         for (int64_t i = 0; i < count; i++) gm_step_times_add(&t->times, seconds);
     if (is_traced(t, step) && !is_traced(t, step + 1)) GM_TRY(record_trace(t, err));
+    GM_TRY(t->recorder.tend(t->recorder.context, saves_ahead(t), err));
     return validate(t, err);
 }
 

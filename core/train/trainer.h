@@ -11,8 +11,13 @@ typedef struct {
     void *context;
     /* `split` is "train" or "eval". */
     gm_status (*log)(void *context, const char *split, const gm_record *record, gm_error *err);
-    /* Saves the learner's state with the progress. What was logged before is then safe too. */
-    gm_status (*save)(void *context, const gm_progress *progress, gm_error *err);
+    /* Before a save that more steps will follow. Gives room for a copy of the learner's state, or NULL. */
+    gm_status (*offer_room)(void *context, char **room, gm_error *err);
+    /* Saves the learner's state with the progress. What was logged before is then safe too. If the state is `copied`
+     * into that room, it returns before it is done. */
+    gm_status (*save)(void *context, const gm_progress *progress, bool copied, gm_error *err);
+    /* Between steps. Fails if such a save has. `saves_ahead`: the cadence brings one before the run ends. */
+    gm_status (*tend)(void *context, bool saves_ahead, gm_error *err);
     /* With train.trace, once in each start. The timeline is empty if the run ended too soon. */
     gm_status (*trace)(void *context, const gm_timeline *timeline, gm_error *err);
 } gm_recorder;

@@ -3,6 +3,8 @@
  *   FAULT=full   FAULT_AT=N   call N fails with ENOSPC
  *   FAULT=signal FAULT_AT=N   the signal FAULT_SIGNAL arrives at call N
  *   FAULT=read   FAULT_AT=N   counts calls of pread instead, and fails that one with EIO
+ *   FAULT=hold   FAULT_AT=N   counts calls of fdatasync, with which a save starts, and holds that one until there is a
+ *                             file named "release"
  * It says "fault in NAME" on stderr, so that a test can tell when N is past the last call. */
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,7 +33,8 @@ static long setting(const char *name) {
 }
 
 static bool is_due(const char *name, bool reading) {
-    static long calls;
+    static _Atomic long calls;
+    if (fault_is("hold") && strcmp(name, "fdatasync") != 0) return false;
     if (reading != fault_is("read") || ++calls != setting("FAULT_AT")) return false;
     fprintf(stderr, "fault in %s\n", name);
     return true;
@@ -41,8 +44,10 @@ static bool is_due(const char *name, bool reading) {
 static bool strike(void) {
     if (fault_is("kill")) raise(SIGKILL);
     if (fault_is("signal")) raise((int)setting("FAULT_SIGNAL"));
+    if (fault_is("hold")) fprintf(stderr, "held %s thread\n", gettid() == getpid() ? "the main" : "another");
+    while (fault_is("hold") && access("release", F_OK) != 0) usleep(2000);
     errno = fault_is("read") ? EIO : ENOSPC;
-    return !fault_is("signal");
+    return !fault_is("signal") && !fault_is("hold");
 }
 
 ssize_t write(int file, const void *bytes, size_t size) {
