@@ -22,10 +22,11 @@ static json_t *reals_to_json(gm_reals reals) {
 }
 
 static json_t *preparation_to_json(const gm_preparation *preparation) {
-    return json_pack("{s[II] so so ss* sb sb}", "uncropped", (json_int_t)preparation->uncropped[0],
+    return json_pack("{s[II] so so ss* sb sb ss*}", "uncropped", (json_int_t)preparation->uncropped[0],
                      (json_int_t)preparation->uncropped[1], "mean", reals_to_json(preparation->mean), "deviation",
                      reals_to_json(preparation->deviation), "prefix", preparation->prefix, "marks_start",
-                     preparation->marks_start, "marks_end", preparation->marks_end);
+                     preparation->marks_start, "marks_end", preparation->marks_end, "text_format",
+                     preparation->text_format);
 }
 
 static json_t *features_to_json(const gm_column *column) {
@@ -164,7 +165,8 @@ static gm_status read_preparation(gm_pool *pool, json_t *json, gm_column *column
     *preparation = (gm_preparation){.uncropped = {height, width},
                                     .prefix = json_string_value(json_object_get(json, "prefix")),
                                     .marks_start = json_is_true(json_object_get(json, "marks_start")),
-                                    .marks_end = json_is_true(json_object_get(json, "marks_end"))};
+                                    .marks_end = json_is_true(json_object_get(json, "marks_end")),
+                                    .text_format = json_string_value(json_object_get(json, "text_format"))};
     GM_TRY(read_reals(pool, mean, &column->type, &preparation->mean, err));
     return read_reals(pool, deviation, &column->type, &preparation->deviation, err);
 }

@@ -44,53 +44,37 @@ gm_status gm_infer_ids_take(gm_infer_ids *input, const gm_numbers *given, gm_arr
     return GM_OK;
 }
 
-/* As gm_parse_criteo_row wants it: with a label, tabs, a newline, and room after that. Gives whether it had a label. */
-static bool make_row(gm_infer_ids *input, gm_span line) {
-    char mark = memchr(line.bytes, '\t', line.size) ? '\t' : ',';
-    size_t cells = 1;
-    for (size_t i = 0; i < line.size; i++) cells += line.bytes[i] == mark;
-    bool labelled = cells != input->layout.names.count - 1;
-    gm_text_clear(&input->row);
-    if (!labelled) gm_text_add(&input->row, "0\t");
-    for (size_t i = 0; i < line.size; i++)
-        gm_text_append(&input->row, line.bytes[i] == mark ? "\t" : &line.bytes[i], 1);
-    gm_text_add(&input->row, "\n%8s", "");
-    return labelled;
+/* On a pipe, the first row must be answered before a second shows the delimiter. */
+static gm_status open_rows(gm_infer_ids *input, gm_reader *reader, gm_error *err) {
+    gm_span ahead;
+    input->rows = (gm_csv_columns){.csv.reader = reader, .names = input->layout.names, .any_label = "0"};
+    GM_TRY(gm_reader_peek(reader, 1, &ahead, err));
+    for (const char *mark = ",;\t"; gm_reader_facts(reader)->size < 0 && *mark; mark++)
+        if (memchr(ahead.bytes, *mark, ahead.size)) input->rows.csv.delimiter = *mark;
+    return gm_csv_columns_open(&input->rows, err);
 }
 
-/* Values go by position, so only a header with the features in their order is one. */
-static bool is_header(const gm_infer_ids *input) {
-    const char *at = input->row.bytes + strcspn(input->row.bytes, "\t\n");
-    for (size_t i = 1; i < input->layout.names.count; i++) {
-        size_t size = strlen(input->layout.names.items[i]);
-        if (*at++ != '\t' || strncasecmp(at, input->layout.names.items[i], size) != 0) return false;
-        at += size;
-    }
-    return *at == '\n';
-}
-
-static gm_status parse_row(gm_infer_ids *input, gm_span line, gm_array *numbers, gm_error *err) {
-    if (line.size == 0) return GM_OK;
-    bool labelled = make_row(input, line);
-    if (input->row.failed) return gm_out_of_memory(err);
-    if (input->rows++ == 0 && is_header(input)) return GM_OK;
-    gm_span row = {input->row.bytes, input->row.size - 8};
+gm_status gm_infer_ids_next_row(gm_infer_ids *input, gm_reader *reader, gm_array *numbers, gm_error *err) {
+    if (!input->rows.csv.reader) GM_TRY(open_rows(input, reader, err));
+    gm_span row;
+    GM_TRY(gm_csv_columns_next(&input->rows, &row, err));
+    if (!row.bytes) return GM_OK;
     gm_count_raw_ids(&input->layout, row, &input->raw_ids, &input->all_ids);
-    bool raw = gm_criteo_reads_raw(input->criteo, input->raw_ids, input->all_ids);
+    bool raw;
     gm_criteo_example example = {&(int32_t){0}, input->numbers.data, input->ids.data, -1};
-    gm_status status = gm_parse_criteo_row(&input->layout, row, raw, &example, err);
+    gm_status status = gm_criteo_reads_raw(input->criteo, input->column, input->raw_ids, input->all_ids, &raw, err);
+    if (status == GM_OK) status = gm_parse_criteo_row(&input->layout, row, raw, &example, err);
     if (status == GM_OK) *numbers = input->numbers;
-    return gm_context(err, status, "column %" PRId64, example.cell + labelled);
+    return gm_csv_columns_blame(&input->rows, example.cell, status, err);
 }
 
 gm_status gm_infer_ids_parse(gm_infer_ids *input, gm_span line, gm_array *example, gm_error *err) {
-    if (input->criteo) return parse_row(input, line, example, err);
     GM_TRY(gm_read_numbers(line, &input->values, err));
     return input->values.values.count ? gm_infer_ids_take(input, &input->values, example, err) : GM_OK;
 }
 
 void gm_infer_ids_close(gm_infer_ids *input) {
-    gm_text_free(&input->row);
+    gm_csv_columns_close(&input->rows);
     gm_pool_free(&input->values.pool);
     gm_pool_free(&input->pool);
 }

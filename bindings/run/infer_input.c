@@ -241,6 +241,7 @@ static gm_status read_line(gm_infer_input *input, bool *ended, gm_error *err) {
 }
 
 static gm_status next_from_lines(gm_infer_input *input, gm_array *example, gm_error *err) {
+    if (input->with_ids.criteo) return gm_infer_ids_next_row(&input->with_ids, input->lines->reader, example, err);
     input->encoded.ids.count = 0;
     while (!example->data) {
         bool ended;

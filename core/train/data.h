@@ -36,6 +36,7 @@ typedef struct {
      * An imported model has "", which other data may replace with any prefix. */
     const char *prefix;
     bool marks_start, marks_end;
+    const char *text_format; /* Of the files, where a source has several that one could be mistaken for; or NULL. */
 } gm_preparation;
 
 /* One categorical feature within a column of ids. The features of a column lie side by side. */

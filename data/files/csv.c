@@ -275,7 +275,7 @@ gm_status gm_csv_open(gm_csv *csv, gm_error *err) {
         declared = declared_delimiter(sample);
         if (declared) gm_span_take(&sample, strcspn(sample.bytes, "\r\n"));
         layout = gm_find_csv_layout(sample, csv->delimiter ? csv->delimiter : declared);
-        if (layout.agreeing >= 2 || ahead.size < least || ahead.size >= GM_MAX_PEEK) break;
+        if (layout.agreeing >= (csv->delimiter ? 1 : 2) || ahead.size < least || ahead.size >= GM_MAX_PEEK) break;
         least = ahead.size + 1;
     }
     csv->delimiter = layout.delimiter;

@@ -34,8 +34,8 @@ typedef struct {
     iconv_t converter;
 } gm_csv;
 
-/* Finds the encoding and the delimiter. On a pipe it waits only until two records agree on that. The caller closes it,
- * on failure too. */
+/* Finds the encoding and the delimiter. On a pipe it waits only until two records agree on that, or for one if the
+ * delimiter is given. The caller closes it, on failure too. */
 gm_status gm_csv_open(gm_csv *csv, gm_error *err);
 /* Leaves no cells at the end. Records may differ in width. It waits for no input past the record's end. */
 gm_status gm_csv_next(gm_csv *csv, gm_error *err);

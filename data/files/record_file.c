@@ -4,9 +4,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "data/files/csv.h"
+#include "data/files/csv_columns.h"
 #include "data/files/lines.h"
 #include "data/files/tfrecord_file.h"
 
@@ -28,9 +27,7 @@ struct gm_record_file {
     bool moved;    /* The counts of lines and records no longer hold. */
 
     gm_tfrecords tfrecords;
-    gm_csv csv;
-    size_t width, *places; /* Of the CSV file's records, and of each column in them. */
-    gm_text row;
+    gm_csv_columns table;
     gm_lines lines;
 };
 
@@ -105,97 +102,26 @@ static gm_status enter_lines(gm_record_file *file, int64_t from, int64_t until, 
 /* Any other table. */
 
 static gm_status blame_cells(const gm_record_file *file, int64_t cell, gm_status status, gm_error *err) {
-    if (cell >= 0) return gm_csv_blame(&file->csv, file->places[cell], status, err);
-    return gm_context(err, status, "%s, line %" PRId64, name_of(file), file->csv.line);
+    return gm_csv_columns_blame(&file->table, cell, status, err);
 }
 
 static gm_status next_cells(gm_record_file *file, int64_t until, gm_record *record, gm_error *err) {
     (void)until;
-    gm_csv *csv = &file->csv;
-    record->offset = csv->position.offset;
-    GM_TRY(gm_csv_next(csv, err));
-    if (csv->cells.count == 0) return GM_OK;
-    if (csv->cells.count != file->width) {
-        gm_error_set(err, "expected %zu cells, but there are %zu", file->width, csv->cells.count);
-        return gm_csv_blame(csv, GM_MIN(file->width, csv->cells.count), GM_E_DATA, err);
-    }
-    gm_text_clear(&file->row);
-    for (size_t i = 0; i < file->columns.count; i++) {
-        gm_span cell = csv->cells.items[file->places[i]];
-        if (strpbrk(cell.bytes, "\t\n"))
-            return blame_cells(file, (int64_t)i, gm_fail(err, GM_E_DATA, "the cell holds a tab or a newline"), err);
-        gm_text_append(&file->row, cell.bytes, cell.size);
-        gm_text_append(&file->row, i + 1 < file->columns.count ? "\t" : "\n", 1);
-    }
-    *record = (gm_record){{file->row.bytes, file->row.size}, record->offset, .is_row = true};
-    return file->row.failed ? gm_out_of_memory(err) : GM_OK;
-}
-
-/* How many cells of the last record bear this name. `place` gets the last of them. */
-static size_t count_named(const gm_csv *csv, const char *name, size_t *place) {
-    size_t count = 0;
-    for (size_t i = 0; i < csv->cells.count; i++)
-        if (strcasecmp(csv->cells.items[i].bytes, name) == 0) *place = i, count++;
-    return count;
-}
-
-/* A header of the right width that names no column but the first is taken to have the same ones under other names. */
-static gm_status match_header(gm_record_file *file, gm_error *err) {
-    size_t known = 0, place;
-    for (size_t i = 1; i < file->columns.count; i++) known += count_named(&file->csv, file->columns.items[i], &place);
-    if (known == 0 && file->csv.cells.count == file->columns.count &&
-        (count_named(&file->csv, file->columns.items[0], &place) == 0 || place == 0))
-        return GM_OK;
-    for (size_t i = 0; i < file->columns.count; i++) {
-        size_t count = count_named(&file->csv, file->columns.items[i], &file->places[i]);
-        if (count == 1) continue;
-        gm_error_set(err, "the header has %s column '%s'", count ? "more than one" : "no", file->columns.items[i]);
-        return blame_cells(file, -1, GM_E_DATA, err);
-    }
-    return GM_OK;
-}
-
-/* One wrong cell does not make a header of a row, which would lose it. */
-static bool is_header(const gm_csv *csv) {
-    size_t numbers = 0;
-    for (size_t i = 0; i < csv->cells.count; i++) {
-        const char *cell = csv->cells.items[i].bytes;
-        numbers += !cell[0] || isdigit((unsigned char)cell[cell[0] == '-']);
-    }
-    return 4 * numbers < csv->cells.count;
-}
-
-static size_t filled_cells(const gm_csv *csv) {
-    size_t count = 0;
-    for (size_t i = 0; i < csv->cells.count; i++) count += csv->cells.items[i].size > 0;
-    return count;
-}
-
-/* A title: words in one cell, or in far fewer than the rows have. */
-static bool is_title(const gm_csv *csv) {
-    return csv->cells.count > 0 && !isdigit((unsigned char)csv->cells.items[0].bytes[0]) &&
-           4 * filled_cells(csv) <= csv->usual_width;
+    record->offset = file->table.csv.position.offset;
+    record->is_row = true;
+    return gm_csv_columns_next(&file->table, &record->content, err);
 }
 
 static gm_status open_cells(gm_record_file *file, gm_error *err) {
-    gm_csv *csv = &file->csv;
-    csv->reader = file->reader;
-    GM_TRY(gm_csv_open(csv, err));
-    if (!(file->places = GM_NEW(&csv->pool, size_t, file->columns.count))) return gm_out_of_memory(err);
-    for (size_t i = 0; i < file->columns.count; i++) file->places[i] = i;
-    gm_csv_position top = csv->position;
-    do {
-        GM_TRY(gm_csv_next(csv, err));
-    } while (is_title(csv));
-    if (is_header(csv)) {
-        file->width = csv->cells.count;
-        file->start = csv->position.offset;
-        return match_header(file, err);
-    }
-    file->width = file->columns.count;
-    file->start = top.offset;
-    csv->position = top;
-    return gm_reader_seek(file->reader, top.offset, err);
+    gm_csv_columns *table = &file->table;
+    *table = (gm_csv_columns){.csv.reader = file->reader, .names = file->columns};
+    GM_TRY(gm_csv_columns_open(table, err));
+    file->start = table->start.offset;
+    if (!table->holds_row) return GM_OK;
+    /* The reader must be where the next record starts. */
+    table->holds_row = false;
+    table->csv.position = table->start;
+    return gm_reader_seek(file->reader, file->start, err);
 }
 
 /* The file as a whole. */
@@ -205,14 +131,17 @@ static const record_format line_format = {next_line, enter_lines, blame_line};
 static const record_format csv_format = {next_cells, NULL, blame_cells};
 
 /* Whether the first line is numbers between tabs, and nothing else that a spreadsheet may add. */
-static bool starts_plain(gm_span head) {
+static bool starts_plain(gm_span head, size_t columns) {
     const char *end = memchr(head.bytes, '\n', head.size);
     size_t size = end ? (size_t)(end - head.bytes) : head.size;
     size -= size > 0 && head.bytes[size - 1] == '\r';
-    for (size_t i = 0; i < size; i++)
+    size_t tabs = 0;
+    for (size_t i = 0; i < size; i++) {
         if (!isxdigit((unsigned char)head.bytes[i]) && (!head.bytes[i] || !strchr("\t+-.", head.bytes[i])))
             return false;
-    return size > 0 && isdigit((unsigned char)head.bytes[0]) && memchr(head.bytes, '\t', size);
+        tabs += head.bytes[i] == '\t';
+    }
+    return tabs > 0 && tabs < columns && isdigit((unsigned char)head.bytes[0]);
 }
 
 static gm_status find_format(gm_record_file *file, gm_error *err) {
@@ -224,7 +153,7 @@ static gm_status find_format(gm_record_file *file, gm_error *err) {
     /* No text has four zeros in a row, as the length of a record has, even if its checksum is damaged. */
     bool is_binary = memmem(head.bytes, GM_MIN(head.size, 8), "\0\0\0\0", 4);
     file->format = !file->columns.count || head.size == 0 || is_binary ? &tfrecord_format
-                   : starts_plain(head)                                ? &line_format
+                   : starts_plain(head, file->columns.count)           ? &line_format
                                                                        : &csv_format;
     return file->format == &csv_format ? open_cells(file, err) : GM_OK;
 }
@@ -243,8 +172,7 @@ gm_status gm_record_file_open(const char *path, gm_strings columns, gm_record_fi
 
 void gm_record_file_close(gm_record_file *file) {
     if (!file) return;
-    gm_csv_close(&file->csv);
-    gm_text_free(&file->row);
+    gm_csv_columns_close(&file->table);
     gm_text_free(&file->tfrecords.room);
     gm_reader_close(file->reader);
     free(file);
@@ -258,7 +186,7 @@ gm_status gm_record_file_seek(gm_record_file *file, int64_t offset, gm_error *er
     if (offset == gm_reader_tell(file->reader)) return GM_OK;
     file->moved = true;
     file->lines.number = 1;
-    file->csv.position.offset = offset;
+    file->table.csv.position.offset = offset;
     return gm_reader_seek(file->reader, offset, err);
 }
 

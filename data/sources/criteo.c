@@ -1,6 +1,7 @@
 #include "data/sources/criteo.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "core/config/tree.h"
 #include "data/sources/id_bags.h"
@@ -9,7 +10,7 @@
 enum { AUTO, RAW, PREPROCESSED, TFRECORD };
 static const char *const format_names[] = {"auto", "raw", "preprocessed", "tfrecord", NULL};
 
-enum { USUAL_TABLES = 26, SAMPLED_ROWS = 100 };
+enum { USUAL_TABLES = 26, SAMPLED_ROWS = 100, TELLING_IDS = 8 };
 
 typedef struct {
     const char *files;
@@ -41,9 +42,9 @@ typedef struct {
     gm_criteo_layout layout;
     gm_status missing; /* The files can wait until they are read, so that a plan needs none. */
     gm_error why_missing;
-    int format;        /* Of text, once it is known. */
-    size_t first_text; /* The file that showed it. */
-    bool *sampled;     /* For each file. */
+    int format;             /* Of text, once it is known. */
+    const char *first_text; /* The file that showed it; NULL if the model's training data did. */
+    bool *sampled;          /* For each file. */
     gm_tf_example features;
 } criteo_state;
 
@@ -91,9 +92,25 @@ gm_status gm_criteo_layout_of(gm_pool *pool, const gm_object *source, gm_criteo_
 
 static bool look_raw(int64_t raw, int64_t all) { return 4 * raw >= all; }
 
-bool gm_criteo_reads_raw(const gm_object *source, int64_t raw, int64_t all) {
-    int format = ((const criteo *)source->self)->format;
-    return format == AUTO ? look_raw(raw, all) : format == RAW;
+/* Of the text that a model with this column of ids was trained on, or AUTO. */
+static int trained_format(const gm_column *ids) {
+    const char *name = ids ? ids->preparation.text_format : NULL;
+    return !name ? AUTO : strcmp(name, format_names[RAW]) == 0 ? RAW : PREPROCESSED;
+}
+
+static gm_status refuse_other_format(int found, int trained, gm_error *err) {
+    return gm_fail(err, GM_E_DATA,
+                   "it looks %s, but the model's training data is %s; to read it anyway, set criteo.format",
+                   format_names[found], format_names[trained]);
+}
+
+gm_status gm_criteo_reads_raw(const gm_object *source, const gm_column *ids, int64_t raw, int64_t all, bool *is_raw,
+                              gm_error *err) {
+    int given = ((const criteo *)source->self)->format, trained = trained_format(ids);
+    int found = look_raw(raw, all) ? RAW : PREPROCESSED;
+    *is_raw = (given != AUTO ? given : trained != AUTO ? trained : found) == RAW;
+    bool differs = given == AUTO && trained != AUTO && found != trained && all >= TELLING_IDS;
+    return differs ? refuse_other_format(found, trained, err) : GM_OK;
 }
 
 static gm_status describe_columns(gm_stage *stage, gm_criteo_layout *layout, gm_error *err) {
@@ -110,25 +127,6 @@ static gm_status describe_columns(gm_stage *stage, gm_criteo_layout *layout, gm_
     spec->columns[0] = (gm_column){"input", .type = GM_TYPE(GM_F32, {"feature", self->dense_features})};
     spec->columns[2] = (gm_column){"target", GM_SCALAR(GM_I32), .classes = 2};
     return gm_describe_ids(stage, features, (int64_t)count, &spec->columns[1], err);
-}
-
-static gm_status criteo_open(gm_stage *stage, gm_error *err) {
-    const criteo *self = stage->object->self;
-    criteo_state *state = stage->state;
-    GM_TRY(gm_blame(stage->object, NULL, describe_columns(stage, &state->layout, err), err));
-    state->format = self->format;
-    state->stream = (gm_record_stream){self->files, .buffer_bytes = self->buffer_bytes};
-    if (self->format != TFRECORD) state->stream.columns = state->layout.names;
-    state->missing = gm_blame(stage->object, "files", gm_record_stream_open(stage, err), err);
-    state->why_missing = *err;
-    return state->stream.files.count ? state->missing : GM_OK;
-}
-
-static gm_status criteo_load(gm_stage *stage, gm_error *err) {
-    criteo_state *state = stage->state;
-    if (state->missing != GM_OK) return gm_fail(err, state->missing, "%s", state->why_missing.text);
-    state->sampled = GM_NEW(stage->pool, bool, state->stream.files.count);
-    return state->sampled ? gm_record_stream_load(stage, err) : gm_out_of_memory(err);
 }
 
 /* By the first rows of a file. Gives AUTO if they have no ids. */
@@ -153,15 +151,50 @@ static gm_status check_format(criteo_state *state, size_t index, gm_error *err) 
     const char **paths = state->stream.files.items;
     for (size_t i = 0; state->format == AUTO && i < state->stream.files.count; i++) {
         GM_TRY(sample_format(state, i, &state->format, err));
-        state->first_text = i;
+        state->first_text = paths[i];
     }
     int format;
     GM_TRY(sample_format(state, index, &format, err));
+    if (format != AUTO && format != state->format && !state->first_text)
+        return gm_context(err, refuse_other_format(format, state->format, err), "'%s'", paths[index]);
     if (format != AUTO && format != state->format)
         return gm_fail(err, GM_E_DATA, "'%s' looks %s, but '%s' looks %s; if they are of one format, set format",
-                       paths[index], format_names[format], paths[state->first_text], format_names[state->format]);
+                       paths[index], format_names[format], state->first_text, format_names[state->format]);
     state->sampled[index] = true;
     return GM_OK;
+}
+
+/* Checkpoints keep the format, so that evaluation and prediction are held to it too. */
+static gm_status settle_format(gm_stage *stage, gm_error *err) {
+    criteo_state *state = stage->state;
+    const gm_held_record *first = state->stream.held.items;
+    if (state->format == AUTO) {
+        if (!stage->options->training) state->format = trained_format(gm_model_column(stage, "ids"));
+        if (!(state->sampled = GM_NEW(stage->pool, bool, state->stream.files.count))) return gm_out_of_memory(err);
+        if (first->is_row) GM_TRY(check_format(state, first->file, err));
+    }
+    if (state->format == RAW || state->format == PREPROCESSED)
+        stage->spec.columns[1].preparation.text_format = format_names[state->format];
+    return GM_OK;
+}
+
+static gm_status criteo_open(gm_stage *stage, gm_error *err) {
+    const criteo *self = stage->object->self;
+    criteo_state *state = stage->state;
+    GM_TRY(gm_blame(stage->object, NULL, describe_columns(stage, &state->layout, err), err));
+    state->format = self->format;
+    state->stream = (gm_record_stream){self->files, .buffer_bytes = self->buffer_bytes};
+    if (self->format != TFRECORD) state->stream.columns = state->layout.names;
+    state->missing = gm_blame(stage->object, "files", gm_record_stream_open(stage, err), err);
+    if (state->missing == GM_OK) return gm_blame(stage->object, "files", settle_format(stage, err), err);
+    state->why_missing = *err;
+    return state->stream.files.count ? state->missing : GM_OK;
+}
+
+static gm_status criteo_load(gm_stage *stage, gm_error *err) {
+    criteo_state *state = stage->state;
+    if (state->missing != GM_OK) return gm_fail(err, state->missing, "%s", state->why_missing.text);
+    return gm_record_stream_load(stage, err);
 }
 
 static gm_status parse(const criteo *self, criteo_state *state, const gm_held_record *held, gm_criteo_example *example,

@@ -25,8 +25,7 @@ static const gm_field tfrecord_fields[] = {
      .doc = "The height and width that every image is resized to; empty if they all have one size."},
     {GM_INT(tfrecord, channels), .def.i = 3, .range = "[1, 3]", .doc = "Converts every image to grey, 1, or RGB, 3."},
     {GM_STRINGS(tfrecord, ids), .doc = "Features that hold ids, or strings, which are hashed to ids."},
-    {GM_INTS(tfrecord, vocab_sizes), .range = "[1, 2147483647]",
-     .doc = "For each of those, its ids run up to this."},
+    {GM_INTS(tfrecord, vocab_sizes), .range = "[1, 2147483647]", .doc = "For each of those, its ids run up to this."},
     {GM_INTS(tfrecord, multi_hot_sizes), .range = "[1, 65536]",
      .doc = "For each of those, the most values in an example; empty for one each."},
     {GM_STRING(tfrecord, target), .optional = true,
@@ -138,7 +137,7 @@ static gm_status describe_target(gm_stage *stage, gm_error *err) {
     if (!(state->target_name = gm_pool_copy(stage->pool, feature->name.bytes, feature->name.size)))
         return gm_out_of_memory(err);
     if (feature->kind == GM_TF_BYTES)
-        return gm_fail(err, GM_E_CONFIG, "the target '%s' holds strings; the source table reads those",
+        return gm_fail(err, GM_E_CONFIG, "the target '%s' holds strings; the source tabular reads those",
                        state->target_name);
     const gm_column *wanted = gm_model_column(stage, "target");
     gm_column *target = add_column(stage, &state->target);

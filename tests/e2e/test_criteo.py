@@ -7,10 +7,12 @@ import re
 
 import numpy as np
 import pytest
+from conftest import ROOT
 from record_files import as_text, failure, multi_hot_examples, preprocess, raw_rows, tapped, tfrecords
 from runs import record
 from taps import configure
 
+CONFIG = ROOT / "configs/dlrm.lua"
 CAP = 1009
 HEADER = ["label", *(f"I{i}" for i in range(1, 14)), *(f"C{i}" for i in range(1, 27))]
 ROWS = raw_rows(120)
@@ -40,6 +42,8 @@ SAVED = {
     "CR": as_text(ROWS, end="\r"),
     "empty lines": as_text(ROWS[:5], end="\n\n") + "\t" * 39 + "\n" + as_text(ROWS[5:]),
     "capitals and spaces": as_text(ROWS[:1]) + as_text(ROWS[1:], " \t ").upper(),
+    "a tab after every row": as_text(ROWS, end="\t\n"),
+    "a comma after every row": as_text([["click", *(f"f{i}" for i in range(39))], *ROWS], ",", ",\n"),
     "commas without a header": as_text(ROWS, ","),
     "tabs with a header": as_text([HEADER, *ROWS]),
     "other names": as_text([["click", *(f"f{i}" for i in range(39))], *ROWS], ","),
@@ -92,6 +96,37 @@ def test_raw_and_preprocessed_files_are_not_mixed(gimlet):
     gimlet.write("b", as_text([["1"] + ["12"] * 39]))
     assert re.search("b' looks preprocessed, but '.*a' looks raw", failure(gimlet, source("a,b")))
     assert tapped(gimlet, source("b", 'row_cap = 99, format = "raw"'), 1)[2][0, 0] == 0x12
+
+
+@pytest.fixture
+def trained(gimlet):
+    """Gives the answers to ROWS of a model in the folder "run"."""
+    gimlet.write("log", as_text(ROWS))
+    gimlet("train", CONFIG, "TRAIN=log", "ROW_CAP=99", "train.threads=1", "-o", "run")
+    return gimlet("infer", "run", "--input", "log").stdout
+
+
+def test_evaluation_and_infer_are_held_to_the_format_of_training(gimlet, trained):
+    gimlet.write("b", as_text([["1"] + ["12"] * 39]))
+    cause = "it looks preprocessed, but the model's training data is raw"
+    assert f"b': {cause}" in gimlet.error("train", CONFIG, "TRAIN=log", "EVAL=b", "ROW_CAP=99", status=1)
+    assert f"b': {cause}" in gimlet.error("eval", "run", "EVAL=b", status=1)
+    assert f"b', line 1: {cause}" in gimlet.error("infer", "run", "--input", "b", status=1)
+    # Too few ids to tell by, so they are hexadecimal as in training.
+    few = [gimlet("infer", "run", input=as_text([["1"] * 14 + [id] + [""] * 25])).stdout for id in ("12", "00000012")]
+    assert few[0] == few[1]
+    anyway = gimlet("infer", "run", "--input", "b", "criteo.format=raw").stdout
+    assert anyway == gimlet("infer", "run", input=as_text([["1"] + ["12"] * 13 + ["00000012"] * 26])).stdout
+
+
+def test_infer_reads_what_training_reads(gimlet, trained):
+    unlabelled = [row[1:] for row in ROWS]
+    for content in [*SAVED.values(), as_text(unlabelled), as_text([row[::-1] for row in [HEADER[1:], *unlabelled]])]:
+        gimlet.write("new", content)
+        assert gimlet("infer", "run", "--input", "new").stdout == trained
+    # A row that has lost its last cell is not one without a label.
+    gimlet.write("new", as_text([*ROWS[:5], ROWS[5][:-1]]))
+    assert "line 6, column 40: expected 40 cells" in gimlet("infer", "run", "--input", "new", status=1).stderr
 
 
 def test_the_rest_of_a_bag_is_a_function_of_its_table_and_first_id(gimlet):
@@ -157,6 +192,9 @@ def test_damage_is_found_in_a_file_that_is_read_in_pieces(gimlet, place):
         (as_text(with_cell(90, 40, "0123456g")), "line 90, column 40: '0123456g' is no id"),
         (as_text(ROWS) + "1\t2\t3", "line 121, column 4: expected 40 cells"),
         (as_text(with_cell(90, 40, "1\t2")), "line 90, column 41: expected 40 cells .* but there are 41"),
+        (as_text(with_cell(1, 40, "\t")), "line 1, column 41: expected 40 cells, but there are 41"),
+        (as_text(ROWS[:89], end="\t\n") + as_text([["1"] * 41]), "line 90, column 41: expected 40 cells"),
+        ("Clicks\n" + as_text(ROWS), "line 1: this is no row, and no header follows it"),
         (as_text([["Id", *HEADER]] + [["7", *r] for r in with_cell(90, 5, "-")], ","), "line 91, column 6: '-' is not"),
         (as_text([HEADER, *ROWS[:89], ROWS[0][:-1]], ","), "line 91, column 40: expected 40 cells, but there are 39"),
         (as_text([HEADER[:-1], *ROWS], ","), "line 1: the header has no column 'C26'"),

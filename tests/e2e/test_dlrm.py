@@ -79,7 +79,7 @@ def test_infer_reads_rows_as_criteo_does(gimlet):
     assert np.float64(labelled.split()).mean() == pytest.approx(scores["prediction_mean"], abs=1e-6)
     gimlet.write("new.csv", "\ufeffi1,C1,C2\r\n" + "".join(",".join(row[1:]) + "\r\n" for row in rows))
     assert gimlet("infer", "run", "--input", "new.csv").stdout == labelled
-    assert "line 1: column 2: " in gimlet.error("infer", "run", input="3\txyz\ta1\n", status=1)
+    assert "line 1, column 2: " in gimlet.error("infer", "run", input="3\txyz\ta1\n", status=1)
 
 
 def write_classifier(gimlet, values, labels):
