@@ -1,9 +1,10 @@
--- A small student learns to translate from a teacher that translate.lua has trained.
+-- A small student learns to translate from a teacher that TEACHER_CONFIG has trained.
 --   gimlet train configs/distill.lua TEACHER=runs/en-de TRAIN_SOURCE=train.en TRAIN_TARGET=train.de \
 --       EVAL_SOURCE=val.en EVAL_TARGET=val.de -o runs/en-de-small
 --   echo "a dog runs ." | gimlet infer runs/en-de-small/student
 -- LAYERS, WIDTH, HEADS and HIDDEN describe the teacher. SOFT_WEIGHT=0 trains the student as if it had none.
-include "translate.lua"
+TEACHER_CONFIG = "translate.lua" -- Or "translate_base.lua".
+include(TEACHER_CONFIG)
 TEACHER        = REQUIRED.string
 STUDENT        = none -- A run or a checkpoint for the student to start from.
 STUDENT_LAYERS = 1

@@ -14,10 +14,12 @@ LAYERS       = 3
 WIDTH        = 128
 HEADS        = 4
 HIDDEN       = 4 * WIDTH
+TIED_OUTPUT  = true
 DROPOUT      = 0.1
 SMOOTHING    = 0.1
 BATCH_TOKENS = 2048
 MIN_COUNT    = 2
+TOKENIZER    = words { min_count = MIN_COUNT } -- Or subwords: sentencepiece { size = 8000 }
 BEAM_WIDTH   = 4
 MAX_LENGTH   = 100
 
@@ -35,19 +37,21 @@ end
 
 DECODING   = beam_search { width = BEAM_WIDTH, length_penalty = 1, tokens = MAX_LENGTH }
 TRANSLATOR = encoder_decoder {
-  width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true, tie_embeddings = true,
+  width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true,
+  tie_embeddings = TIED_OUTPUT,
   encoder  = stack(none),
   decoder  = stack(attend),
   decoding = DECODING,
   loss     = cross_entropy { label_smoothing = SMOOTHING },
 }
 TRAIN_PAIRS = parallel_text {
-  source = TRAIN_SOURCE, target = TRAIN_TARGET, tokenizer = words { min_count = MIN_COUNT },
+  source = TRAIN_SOURCE, target = TRAIN_TARGET, tokenizer = TOKENIZER,
   max_source_length = MAX_LENGTH, max_target_length = MAX_LENGTH,
 }
 train.model      = TRANSLATOR
 train.data       = TRAIN_PAIRS | shuffle {} | batch { size = BATCH_TOKENS, unit = "tokens" }
-train.eval_data  = parallel_text { source = EVAL_SOURCE, target = EVAL_TARGET } | batch { size = 32, bucket_width = 5 }
+train.eval_data  = parallel_text { source = EVAL_SOURCE, target = EVAL_TARGET, tokenizer = TOKENIZER }
+                 | batch { size = 32, bucket_width = 5 }
 train.scorers    = { bleu {}, chrf {} }
 train.optimizer  = adamw { lr = linear_decay { peak = LR, warmup = WARMUP }, beta2 = 0.98, weight_decay = 0 }
 train.clip_norm  = 1

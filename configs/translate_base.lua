@@ -4,9 +4,9 @@ AUTO_CONFIG = true -- opennmt/settings.lua has the recipe.
 LAYERS      = 6
 WIDTH       = 512
 HEADS       = 8
+TIED_OUTPUT = false
 
-train.model.positions      = "sinusoidal_halves"
-train.model.tie_embeddings = false
-train.model.head_bias      = true
-train.model.head_init      = scaled_uniform { gain = 3 ^ 0.5, fan = "mean" }
-layer_norm.epsilon         = 1e-3
+encoder_decoder.positions = "sinusoidal_halves"
+encoder_decoder.head_bias = true
+encoder_decoder.head_init = scaled_uniform { gain = 3 ^ 0.5, fan = "mean" }
+layer_norm.epsilon        = 1e-3

@@ -66,7 +66,7 @@ local function tokenizer_of(side)
   local key = ("data.%s_vocabulary"):format(side)
   local pieces, file = subwords(("data.%s_tokenization"):format(side)), get(key)
   if pieces then ignored_keys("the SentencePiece model is the vocabulary", { key }) end
-  return pieces or file and words { file = file } or words { min_count = MIN_COUNT }, pieces or file
+  return pieces or file and words { file = file } or TOKENIZER, pieces or file
 end
 
 local source_tokenizer, source_is_given = tokenizer_of "source"
@@ -116,7 +116,7 @@ if EVAL_SOURCE == "" and EVAL_TARGET == "" then
   train.eval_data, train.scorers = none, {}
   ignored_keys("there are no evaluation files", {
     "eval.batch_size", "eval.batch_type", "eval.length_bucket_width", "eval.scorers", "eval.external_evaluators",
-    "eval.save_eval_predictions",
+    "eval.save_eval_predictions", "eval.steps", "eval.max_exports_to_keep",
   })
 else
   set_tokens(train.eval_data.parallel_text)

@@ -340,21 +340,34 @@ def test_the_wmt_recipe_resumes_to_the_same_bits_exports_and_average(gimlet):
     assert len(gimlet("infer", "wmt_ende/avg", "--input=src.txt").stdout.splitlines()) == 20
 
 
-def test_distillation_takes_the_keys_of_its_own_and_averages_the_student(gimlet):
-    gimlet("train", SMALL, DATA, "STEPS=2", "MAX_LENGTH=8", *TINY, "-o", "teacher")
+@pytest.mark.parametrize("config", [SMALL, BASE], ids=["small", "base"])
+def test_distillation_takes_the_keys_of_its_own_and_averages_the_student(gimlet, config):
+    gimlet.write("data.yml", QUICKSTART + "train: {effective_batch_size: 1}\nparams: {maximum_decoding_length: 8}\n")
+    gimlet("train", config, DATA, "STEPS=2", *TINY, "-o", "teacher")
     keys = {
         "model": {"teacher": {"teacher_checkpoint_path": "teacher"}, "student": {"student_checkpoint_path": None}},
         "params": {"distill_temperature": 3, "distill_loss_rate": 0.5, "student_loss_rate": 2, "beam_width": 2},
         "train": {"max_step": 2, "save_checkpoints_steps": 1, "average_last_checkpoints": 2},
     }
-    command = [DISTILL, DATA, override(keys), "MAX_LENGTH=8", "STUDENT_WIDTH=4", *TINY]
+    command = [DISTILL, DATA, override(keys), f"TEACHER_CONFIG={config.name}", "STUDENT_WIDTH=4", *TINY]
     model = below(gimlet.json("show", *command)["values"], "train.model.")
     assert [model[name] for name in ("temperature", "soft_weight", "hard_weight")] == [3, 0.5, 2]
     assert model["student.decoding.width"] == 2
-    gimlet("train", *command)
+    assert "warning" not in gimlet("train", *command).stderr
     first, second = (arrays(path)["params/target/tokens"] for path in checkpoints("run"))
     (student,) = Path("run/student").glob("**/*.h5")
     assert arrays(student)["params/target/tokens"] == pytest.approx((first + second) / 2, abs=1e-7)
+
+
+def test_a_warm_start_keeps_the_subwords_of_its_checkpoint(gimlet):
+    command = ["train", SMALL, DATA, "data.source_vocabulary=null", "data.target_vocabulary=null", *TINY]
+    command += ["TOKENIZER=sentencepiece{size=20}", "MAX_LENGTH=20", "STEPS=2"]
+    gimlet(*command, "-o", "first")
+    gimlet.write("few.txt", "w1 w2\n")
+    gimlet(*command, "TRAIN_SOURCE=few.txt", "TRAIN_TARGET=few.txt", "warm_start.from=first", "LR=0", "-o", "second")
+    first, second = (arrays(checkpoints(run)[-1]) for run in ("first", "second"))
+    kept = [name for name in first if name.startswith(("params/", "data/vocabularies/"))]
+    assert kept and all(first[name].tobytes() == second[name].tobytes() for name in kept)
 
 
 @needs_mpi
