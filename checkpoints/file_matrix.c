@@ -43,7 +43,7 @@ static gm_status read_values(const gm_file_matrix *m, int64_t index, int64_t cou
 }
 
 static gm_status read_across(const gm_file_matrix *m, gm_band band, gm_error *err) {
-    float values[4096];
+    float values[4096] = {0};
     for (int64_t column = 0; column < m->columns; column++) {
         for (int64_t done = 0; done < band.rows; done += (int64_t)GM_COUNT(values)) {
             int64_t count = GM_MIN(band.rows - done, (int64_t)GM_COUNT(values));

@@ -67,5 +67,6 @@ class Library:
         options = {"do_sample": False, "max_new_tokens": most, "min_new_tokens": least, "pad_token_id": 0}
         output = self.model.generate(ids, attention_mask=torch.ones_like(ids), **options)[0].tolist()
         new = output[1 if self.reads_pairs else ids.shape[1] :]
-        text: str = self.tokenizer.decode([token for token in new if token != self.config.eos_token_id])
+        kept = [token for token in new if token != self.config.eos_token_id]
+        text: str = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)  # That would hide some tokens.
         return text

@@ -160,6 +160,8 @@ static gm_status check_eval_files_alike(gm_world *world, gm_objects stages, gm_e
 static gm_status load_data(void *stream, gm_error *err) { return gm_stream_seek(stream, &(gm_cursor){{0}}, err); }
 
 gm_status gm_trained_evaluate(gm_trained *trained, gm_metrics *metrics, gm_error *err) {
+    if (!trained->train->eval_data.count && !trained->step)
+        return gm_fail(err, GM_E_CONFIG, "there is nothing to evaluate on: for an imported model, add EVAL=FILE");
     if (!trained->train->eval_data.count)
         return gm_fail(err, GM_E_CONFIG, "there is nothing to evaluate on: set train.eval_data, as in %s",
                        "'train.eval_data=idx{images=\"x.idx\", labels=\"y.idx\"} | batch{size=100}'");

@@ -93,6 +93,7 @@ static gm_status read_id(const reading *r, const char *key, int64_t *id, gm_erro
 static gm_status read_config(const reading *r, gm_error *err) {
     gm_vocabulary *vocabulary = r->vocabulary;
     const json_t *given = json_object_get(r->json[CONFIG], "vocab_size");
+    if (given && !json_is_integer(given)) return gm_fail(err, GM_E_DATA, "vocab_size must be a whole number");
     int64_t count = (int64_t)r->set->tokens.count, size = given ? json_integer_value(given) : count;
     if (size < count || size > MOST_TOKENS)
         return gm_fail(err, GM_E_DATA, "vocab_size is %" PRId64 ", but the tokenizer has %" PRId64 " tokens", size,

@@ -5,10 +5,12 @@ import resource
 import shutil
 import signal
 import struct
+import subprocess
 
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import BINARY, ROOT
+from native import run
 from pytorch import published_cases as case
 from ranks import mpirun, needs_mpi
 from runs import CLASSIFIER, arrays, assert_same_run, checkpoints, metrics, snapshot
@@ -119,7 +121,19 @@ def test_fine_tuning_refuses_what_is_no_such_model(gimlet):
     assert "cannot read the run or checkpoint 'model.h5'" in gimlet.error(*tuning("t5"))
     gimlet(*IMPORT)
     assert "'model.h5' has no macro HEAD_SIZE" in gimlet.error(*tuning("t5"))
+    assert "add EVAL=FILE" in gimlet.error("eval", "model.h5")
     assert "no vocabulary to borrow" in gimlet.error(*tuning("gpt2"), "warm_start.from=none")
+
+
+def test_an_installed_gimlet_finds_the_mappings(gimlet):
+    make_folder(gimlet, "t5")
+    run("cmake", "--install", BINARY.parent, "--prefix", gimlet.folder / "prefix")
+    families = gimlet.folder / "prefix/share/gimlet/configs/published_models.json"
+    families.write_text(families.read_text().replace('"shared.weight"]', '"only.here"]'))
+    done = subprocess.run(
+        ["prefix/bin/gimlet", *IMPORT], cwd=gimlet.folder, capture_output=True, text=True, check=False
+    )
+    assert "'only.here' is missing" in done.stderr
 
 
 def write_raw(path, tensors):
@@ -188,6 +202,7 @@ def test_tensors_of_many_pieces_arrive_whole(gimlet):
         ("t5", {"dense_act_fn": "mish"}, 'dense_act_fn is "mish", which gimlet does not have; it has "relu"'),
         ("t5", {"d_model": "8"}, 'd_model is "8"; expected a number'),
         ("t5", {"d_model": -8}, "width"),
+        ("t5", {"vocab_size": 141.0}, "vocab_size must be a whole number"),
         ("t5", {"quantization_config": {"bits": 4}}, "quantization_config"),
         ("gpt2", {"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx is true"),
         ("gpt2", {"scale_attn_weights": False}, "scale_attn_weights is false"),
@@ -316,5 +331,5 @@ def test_meshes_follow_one_rank(gimlet):
     for name, command, ranks in ("pretrained", pretraining(gimlet), 4), ("tuned", tuning("t5"), 2):
         gimlet(*command, "-o", name)
         mpirun(gimlet, ranks, *command, "mesh.model=2", "-o", f"{name}-split")
-        one, many = ([line["loss"] for line in metrics(gimlet.folder / run)] for run in (name, f"{name}-split"))
+        one, many = ([line["loss"] for line in metrics(gimlet.folder / each)] for each in (name, f"{name}-split"))
         assert many == pytest.approx(one, abs=1e-4)
