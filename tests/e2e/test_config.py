@@ -178,7 +178,8 @@ def test_include_finds_the_installed_configs(gimlet, root):
     [
         (
             "beta1=0.8",
-            "there is no macro 'beta1'; a parameter is written with its component: adafactor.beta1, adamw.beta1",
+            "there is no macro 'beta1'; a parameter is written with its component: adafactor.beta1, adamw.beta1, "
+            "lazy_adam.beta1",
         ),
         ("WIDTH.size=2", "WIDTH is a macro, which is set as a whole: WIDTH=VALUE"),
         ("train.device=gpu", 'expected one of "auto", "cpu", "cuda", but got "gpu"'),

@@ -120,7 +120,7 @@ def test_a_macro_builds_in_its_own_scope(gimlet):
 def test_a_singleton_is_one_instance(gimlet, text):
     values = show(gimlet, "train.data = [%USE, @batch()]\ntrain.eval_data = [%USE, @batch()]\n" + text)
     assert values["train.data.synthetic.examples"] == values["train.eval_data.synthetic.examples"] == 20
-    assert (gimlet.folder / "saved.lua").read_text().count("= instances[1] |") == 2
+    assert (gimlet.folder / "saved.lua").read_text().count("data = instances[1]\n  | batch") == 2
 
 
 @pytest.mark.parametrize(

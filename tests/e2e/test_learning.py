@@ -142,7 +142,15 @@ def test_faults_are_found_before_anything_is_written(gimlet, config, override, m
 
 
 @pytest.mark.parametrize(
-    ("name", "parameters"), [("mlp", 235_146), ("lm-tiny", 236_928), ("lm-wide", 26_858_496), ("vgg", 5_739_594)]
+    ("name", "parameters"),
+    [
+        ("mlp", 235_146),
+        ("lm-tiny", 236_928),
+        ("lm-wide", 26_858_496),
+        ("vgg", 814_122),
+        ("switch", 3_694_080),
+        ("dlrm", 83_791_809),
+    ],
 )
 def test_benchmarks_have_as_many_parameters_as_their_pytorch_twins(gimlet, root, name, parameters):
     assert gimlet.json("plan", root / f"configs/bench/{name}.lua")["parameters"] == parameters
