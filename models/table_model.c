@@ -13,6 +13,9 @@
 
 /* Without these, the penalty on a table of a few dozen rows would shrink every weight to zero. */
 enum { EXTRA_EXAMPLES = 1000 };
+/* For a number, the penalty is multiplied by NOISE_GAIN * (the mean squared error + LEAST_NOISE). */
+#define NOISE_GAIN 16.0
+#define LEAST_NOISE 0.04
 
 typedef struct {
     gm_object *embeddings, *body, *loss;
@@ -27,7 +30,7 @@ static const gm_field table_model_fields[] = {
     {GM_SLOT(table_model, loss, gm_kind_loss), .def.s = "cross_entropy",
      .doc = "Scores the logits of classes. A number is scored by its squared error."},
     {GM_REAL(table_model, penalty), .range = "[0, inf)",
-     .doc = "Training adds the sum of the squared weights, times this, divided by the examples plus 1,000."},
+     .doc = "Training adds the squared weights, times this, over the examples plus 1,000; more for a noisy number."},
     {0},
 };
 
@@ -49,11 +52,13 @@ static gm_val trace_output(const table_model *m, gm_graph *g, const gm_data_spec
     int numbers = gm_find_column(spec, "input"), ids = gm_find_column(spec, "ids");
     gm_val x = numbers < 0 ? GM_ABSENT : gm_flatten(g, columns[numbers], 1);
     if (ids >= 0) x = gm_embed_features(g, "embeddings", m->embeddings, &spec->columns[ids], columns[ids], x);
-    x = gm_apply(g, "body", m->body, x);
-    if (!is_regression(spec)) return gm_linear(g, "head", x, (gm_axis){"classes", target_of(spec)->classes}, true);
-    x = gm_linear(g, "head", x, (gm_axis){"classes", 1}, true);
-    gm_type type = gm_type_of(g, x);
-    return gm_reshape(g, x, gm_without_last_axis(&type));
+    gm_axis classes = {"classes", is_regression(spec) ? 1 : target_of(spec)->classes};
+    gm_val output = gm_linear(g, "head", gm_apply(g, "body", m->body, x), classes, true);
+    /* A strong penalty shrinks a deep body to nothing. This leaves ridge regression then, and not a constant. */
+    if (m->body) output = gm_add(g, output, gm_linear(g, "shortcut", x, classes, false));
+    if (!is_regression(spec)) return output;
+    gm_type type = gm_type_of(g, output);
+    return gm_reshape(g, output, gm_without_last_axis(&type));
 }
 
 static gm_val last_parameter(const gm_graph *g) {
@@ -64,14 +69,22 @@ static gm_val last_parameter(const gm_graph *g) {
 
 /* A prior counts once, however many examples there are. So the one setting holds a small table's model back firmly,
  * and hardly touches that of a large one. The weights are the matrices declared after the parameter `earlier`. */
-static void add_penalty(gm_graph *g, gm_val earlier, double weight, gm_val count) {
+static void add_penalty(gm_graph *g, gm_val earlier, gm_val weight, gm_val count) {
     gm_val sum = GM_ABSENT;
     for (gm_val p = gm_next_parameter(g, earlier); p.id; p = gm_next_parameter(g, p)) {
         if (gm_type_of(g, p).rank < 2) continue;
         gm_val squares = gm_sum_all(g, gm_multiply(g, p, p));
         sum = sum.id ? gm_add(g, sum, squares) : squares;
     }
-    if (sum.id) gm_add_loss(g, "penalty", gm_multiply(g, gm_affine(g, sum, weight, 0), count), count);
+    if (sum.id) gm_add_loss(g, "penalty", gm_multiply(g, sum, weight), count);
+}
+
+/* Summed over the batch. Cross-entropy is a likelihood as it stands, but a squared error is one only over the noise's
+ * variance, for which the training error stands in. So a noisy label is held back more than a clean one. */
+static gm_val strength_of(gm_graph *g, const gm_data_spec *spec, gm_objective objective) {
+    if (!is_regression(spec)) return objective.count;
+    gm_val noise = gm_add(g, gm_stop_gradient(g, objective.loss), gm_affine(g, objective.count, LEAST_NOISE, 0));
+    return gm_affine(g, noise, NOISE_GAIN, 0);
 }
 
 static gm_objective class_objective(const table_model *m, gm_graph *g, const gm_column *column, gm_val logits,
@@ -90,8 +103,9 @@ static gm_objective table_objective(const void *self, gm_graph *g, const gm_data
     gm_objective objective = is_regression(spec) ? gm_regression_objective(g, target_of(spec), output, target)
                                                  : class_objective(m, g, target_of(spec), output, target);
     int64_t examples = target_of(spec)->examples ? target_of(spec)->examples : spec->examples;
-    if (m->penalty > 0 && gm_pass_of(g)->clock.id)
-        add_penalty(g, earlier, m->penalty / (double)(examples + EXTRA_EXAMPLES), objective.count);
+    double weight = m->penalty / (double)(examples + EXTRA_EXAMPLES);
+    if (weight > 0 && gm_pass_of(g)->clock.id)
+        add_penalty(g, earlier, gm_affine(g, strength_of(g, spec, objective), weight, 0), objective.count);
     return objective;
 }
 

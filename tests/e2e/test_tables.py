@@ -12,7 +12,8 @@ from conftest import ROOT
 from ranks import mpirun, needs_mpi
 from record_files import tfrecords
 from runs import arrays, assert_same_run, checkpoints, metrics
-from sklearn.linear_model import LinearRegression
+from sklearn.datasets import make_regression
+from sklearn.linear_model import LinearRegression, RidgeCV
 from sklearn.metrics import mean_absolute_error, mean_squared_error, r2_score, roc_auc_score
 
 CONFIG = ROOT / "configs/table.lua"
@@ -290,11 +291,25 @@ def test_regression_is_in_the_labels_units_and_beats_a_linear_model(gimlet):
     assert scores["rmse"] < 0.5 * mean_squared_error(y[600:], linear) ** 0.5
 
 
-def test_the_penalty_is_the_squared_weights_over_the_rows(gimlet):
-    train(gimlet, CLEAN, "table_model.penalty=3", "train.steps=1", "train.optimizer=sgd{lr=0}")
+def test_a_small_noisy_table_does_about_as_well_as_ridge_regression(gimlet):
+    x, y = make_regression(1200, 12, n_informative=12, noise=200, random_state=0)
+    rows = [{f"x{i}": value for i, value in enumerate(row)} | {"y": label} for row, label in zip(x, y, strict=True)]
+    gimlet.write("t.csv", as_csv(rows[:250]))
+    gimlet.write("e.csv", as_csv(rows[250:]))
+    settings = ("TABLE=t.csv", "EVAL=e.csv", "LABEL=y", "STEPS=800", "WIDTH=64", "train.threads=1")
+    ridge = RidgeCV(np.logspace(-1, 3, 9)).fit(x[:250], y[:250]).score(x[250:], y[250:])
+    assert gimlet.json("train", CONFIG, *settings)["eval"]["r2"] > ridge - 0.04
+
+
+@pytest.mark.parametrize("label", ["kind", "price"])
+def test_the_penalty_is_the_squared_weights_over_the_rows(gimlet, label):
+    settings = ("table_model.penalty=3", "train.steps=1", "train.optimizer=sgd{lr=0}", "train.accumulate=2")
+    train(gimlet, CLEAN, *settings, label=label)
     stored = arrays(checkpoints(gimlet.folder / "run")[-1])
     squares = sum((array**2).sum() for name, array in stored.items() if "params" in name and array.ndim == 2)
-    assert metrics(gimlet.folder / "run", "train")[0]["penalty"] == pytest.approx(3 * squares / 1048, rel=1e-5)
+    logged = metrics(gimlet.folder / "run", "train")[0]
+    noise = 16 * (logged["loss"] + 0.04) if label == "price" else 1
+    assert logged["penalty"] == pytest.approx(3 * noise * squares / 1048, rel=1e-5)
 
 
 def test_it_resumes_to_the_same_bits_and_only_with_the_same_columns(gimlet):
