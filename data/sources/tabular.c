@@ -116,14 +116,21 @@ static gm_status count_examples(gm_stage *stage, table_pass *pass, gm_error *err
                    self->hold_out_every ? "too few rows to hold any out" : "no rows with a label");
 }
 
+/* That of the model, or of the one that training starts from; or NULL. */
+static const char *lent_schema(const gm_stage *stage) {
+    const gm_column *target = gm_model_column(stage, "target");
+    return target ? target->table : NULL;
+}
+
 static gm_status find_schema(gm_stage *stage, const char **schema, gm_error *err) {
     const tabular *self = stage->object->self;
     tabular_state *state = stage->state;
-    if (stage->options->model_spec) {
-        const gm_column *target = gm_model_column(stage, "target");
-        *schema = target ? target->table : NULL;
-        return *schema ? GM_OK : gm_fail(err, GM_E_SHAPE, "the model was not trained on tabular data");
-    }
+    *schema = lent_schema(stage);
+    if (*schema && stage->options->training)
+        gm_tell(stage->options->listener, GM_NOTE, "the table is read by the columns of the model that it starts from");
+    if (*schema) return GM_OK;
+    if (stage->options->model_spec && !stage->options->training)
+        return gm_fail(err, GM_E_SHAPE, "the model was not trained on tabular data");
     gm_table_choices choices = {self->label,  self->numbers,        self->categories,
                                 self->ignore, self->max_categories, self->hold_out_every};
     gm_table_rows rows = {&state->dialect, .paths = state->paths};
@@ -143,7 +150,7 @@ static gm_status open_table(gm_stage *stage, gm_error *err) {
     GM_TRY(gm_table_encoder_open(&state->encoder, schema, err));
     GM_TRY(gm_add_table_columns(&state->encoder, &stage->spec, err));
     for (int i = 0; i < stage->spec.count; i++) state->example_size += (size_t)gm_bytes(&stage->spec.columns[i].type);
-    if (!stage->options->model_spec) return GM_OK;
+    if (!lent_schema(stage)) return GM_OK;
     table_pass pass = {0};
     gm_status status = count_examples(stage, &pass, err);
     gm_table_rows_close(&pass.rows);

@@ -94,6 +94,9 @@ gm_status gm_add_table_columns(gm_table_encoder *encoder, gm_data_spec *spec, gm
 gm_status gm_want_features(const gm_table_encoder *encoder, const char *label, gm_table_rows *rows, gm_error *err) {
     for (size_t i = 0; i < encoder->features.count; i++)
         GM_TRY(gm_want_column(rows, encoder->features.items[i].name, err));
+    if (label && gm_token_set_find(&rows->index.exact, (gm_span){label, strlen(label)}) >= 0)
+        return gm_fail(err, GM_E_CONFIG, "the model reads '%s' to predict '%s', so that cannot be the label", label,
+                       encoder->label.name);
     return label ? gm_want_column(rows, label, err) : GM_OK;
 }
 

@@ -291,6 +291,18 @@ def test_regression_is_in_the_labels_units_and_beats_a_linear_model(gimlet):
     assert scores["rmse"] < 0.5 * mean_squared_error(y[600:], linear) ** 0.5
 
 
+def test_a_warm_start_keeps_its_columns_unless_told_otherwise(gimlet):
+    train(gimlet, CLEAN)
+    other, start = as_csv(homes(seed=1)), "warm_start.from=run"
+    assert "by the columns of the model" in train(gimlet, other, start, run="kept")
+    train(gimlet, other, start, "warm_start.new_vocabularies=[target]", run="anew")
+    train(gimlet, other, run="cold")
+    first, kept, anew, cold = (schema(gimlet.folder / run) for run in ("run", "kept", "anew", "cold"))
+    assert first == kept != anew == cold
+    refusal = train(gimlet, other, start, run="wrong", label="town", status=2)
+    assert "the model reads 'town' to predict 'kind', so that cannot be the label" in refusal
+
+
 def test_a_small_noisy_table_does_about_as_well_as_ridge_regression(gimlet):
     x, y = make_regression(1200, 12, n_informative=12, noise=200, random_state=0)
     rows = [{f"x{i}": value for i, value in enumerate(row)} | {"y": label} for row, label in zip(x, y, strict=True)]
