@@ -81,10 +81,15 @@ aliases {
   ["trainer.optimizer_config.dense_sgd_config.decay_steps"]       = "DENSE_DECAY_STEPS",
   ["trainer.optimizer_config.dense_sgd_config.decay_exp"]         = "DENSE_DECAY_POWER",
 }
+local function counts(value)
+  for _, count in ipairs(type(value) == "table" and #value > 0 and value or { value }) do
+    assert(type(count) == "number" and count >= 1 and count % 1 == 0, "expected a count above 0, or a list of those")
+  end
+end
 ignored_keys("they steer TensorFlow on a TPU; here train.device chooses the back end, and no id is dropped", {
   "runtime.distribution_strategy", "runtime.tpu", "task.model.max_ids_per_chip_per_sample",
-  "task.model.max_ids_per_table", "task.model.max_unique_ids_per_table", "task.model.initialize_tables_on_host",
-  "trainer.use_orbit", "trainer.pipeline_sparse_and_dense_execution",
+  "task.model.initialize_tables_on_host", "trainer.use_orbit", "trainer.pipeline_sparse_and_dense_execution",
+  ["task.model.max_ids_per_table"] = counts, ["task.model.max_unique_ids_per_table"] = counts,
 })
 
 local function choose(macro, name, choices)

@@ -87,7 +87,8 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
     return gm_print_text(args, &text);
 }
 
-static int report(const gm_arguments *args, gm_status status, const gm_run_result *result, const gm_error *err) {
+static int report(const gm_arguments *args, const gm_train *train, gm_status status, const gm_run_result *result,
+                  const gm_error *err) {
     if (!result->summary) return status == GM_OK ? GM_EXIT_OK : gm_report_failure(args, status, err->text);
     int exit_status = GM_EXIT_OK;
     if (status != GM_OK || result->outcome == GM_DIVERGED) {
@@ -95,7 +96,7 @@ static int report(const gm_arguments *args, gm_status status, const gm_run_resul
         exit_status = GM_EXIT_FAILURE;
     }
     if (result->outcome == GM_STOPPED && gm_stop_signal()) exit_status = GM_EXIT_SIGNAL + gm_stop_signal();
-    bool resumable = result->outcome == GM_STOPPED || result->outcome == GM_FAILED;
+    bool resumable = train->save && (result->outcome == GM_STOPPED || result->outcome == GM_FAILED);
     if (resumable && !(args->quiet && gm_flag_value(args, "output-dir"))) print_resume_command(args, result->folder);
     int printed = args->json ? gm_print_json(args, json_incref(result->summary)) : print_summary(args, result);
     return exit_status ? exit_status : printed;
@@ -128,7 +129,7 @@ static int run(gm_arguments *args) {
     warn_of_idle_aes(args, gm_experiment_train(experiment)->self);
     gm_run_result result;
     status = gm_train_on_console(args, request, &result, &err);
-    exit_status = report(args, status, &result, &err);
+    exit_status = report(args, gm_experiment_train(experiment)->self, status, &result, &err);
     json_decref(result.summary);
     gm_experiment_free(experiment);
     return exit_status;

@@ -104,6 +104,13 @@ local function ignore(walk, reason, key)
   table.insert(walk.ignored[reason], key)
 end
 
+local function check_form(check, node, key, place)
+  local ok, failure = pass.attempt(function() check(values.expose(types.for_macro(node, nil, { name = key }))) end)
+  if ok then return end
+  if failure.unset or not failure.text then error(failure) end
+  pass.report("error", place, ("%s: %s"):format(key, failure.text))
+end
+
 local function place_of(walk, key, in_file)
   local argument = walk.argument.place
   if in_file then return values.altered(in_file, { folder = argument.folder }) end
@@ -129,6 +136,7 @@ function visit(walk, node, key, place)
   local declared, is_empty = pass.foreign_keys[key], types.is_null(node) or (node.kind == "map" and #node == 0)
   local is_section = node.kind == "map" and not is_empty
   if declared and declared.reason and not (is_section and has_keys_below(key)) then
+    if declared.check and not is_empty then check_form(declared.check, node, key, place) end
     ignore(walk, declared.reason, key)
   elseif declared and not declared.reason then
     for _, target in ipairs(declared) do set(walk, target, node, key, place) end

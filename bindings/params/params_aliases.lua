@@ -1,6 +1,6 @@
 -- What a config declares about another tool's keys: `aliases { ... }` and `ignored_keys(reason, { ... })`.
--- A key is in pass.foreign_keys as { place, reason }, or as { place, target, ... }. A target is { to, convert, like },
--- or { lacks, only }.
+-- A key is in pass.foreign_keys as { place, reason, check }, or as { place, target, ... }.
+-- A target is { to, convert, like }, or { lacks, only }.
 local host = require "host"
 local macros = require "macros"
 local overrides = require "overrides"
@@ -60,8 +60,10 @@ function aliases.ignore(reason, keys, ...)
     pass.raise 'write ignored_keys("the reason", { "their.key", ... })'
   end
   for _, index in ipairs(values.sorted_keys(keys)) do
-    check_key(keys[index])
-    pass.foreign_keys[keys[index]] = { place = pass.place(), reason = reason }
+    local key, check = keys[index], nil
+    if type(index) == "string" and type(values.contents(key)) == "function" then key, check = index, key end
+    check_key(key)
+    pass.foreign_keys[key] = { place = pass.place(), reason = reason, check = values.contents(check) }
   end
 end
 

@@ -163,6 +163,17 @@ def test_an_interval_of_0_writes_no_checkpoint(gimlet, small):
     assert gimlet.json(*small({"trainer.train_steps": 5}))["num_steps"] == 5
 
 
+def test_a_run_without_checkpoints_does_not_offer_to_resume(gimlet, small):
+    assert "to resume" not in gimlet(*small({}), "--stop-at", 1).stderr
+    assert "to resume" in gimlet(*small({"trainer.checkpoint_interval": 3})[:-1], "--stop-at", 1).stderr
+
+
+@pytest.mark.parametrize("value", ["many", 0, 1.5, [4, "x"], {"a": 1}])
+def test_the_form_of_an_ignored_limit_is_checked(gimlet, value):
+    message = gimlet.error("show", FULL, override({"task.model.max_ids_per_table": value}))
+    assert "task.model.max_ids_per_table: expected a count above 0, or a list of those" in message
+
+
 def test_one_mode_trains_and_another_evaluates(gimlet, small):
     command = small({"trainer.checkpoint_interval": 3})
     assert not gimlet.json(*command, "--mode=train")["eval"]
