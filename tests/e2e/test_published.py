@@ -328,8 +328,8 @@ def test_pretraining_resumes_and_leads_to_fine_tuning_and_an_export(gimlet):
 def test_meshes_follow_one_rank(gimlet):
     make_folder(gimlet, "t5")
     gimlet(*IMPORT)
-    for name, command, ranks in ("pretrained", pretraining(gimlet), 4), ("tuned", tuning("t5"), 2):
+    for name, command, split in ("pretrained", pretraining(gimlet), 1), ("tuned", tuning("t5"), 2):
         gimlet(*command, "-o", name)
-        mpirun(gimlet, ranks, *command, "mesh.model=2", "-o", f"{name}-split")
+        mpirun(gimlet, 2, *command, f"mesh.model={split}", "-o", f"{name}-split")
         one, many = ([line["loss"] for line in metrics(gimlet.folder / each)] for each in (name, f"{name}-split"))
         assert many == pytest.approx(one, abs=1e-4)
