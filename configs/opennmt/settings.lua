@@ -118,6 +118,10 @@ if EVAL_SOURCE == "" and EVAL_TARGET == "" then
     "eval.batch_size", "eval.batch_type", "eval.length_bucket_width", "eval.scorers", "eval.external_evaluators",
     "eval.save_eval_predictions", "eval.steps", "eval.max_exports_to_keep",
   })
+elseif EVAL_SOURCE == "" or EVAL_TARGET == "" then
+  train.eval_data = none
+  given.refuse("data.eval_%s_file is missing; give both evaluation files, or neither",
+               EVAL_SOURCE == "" and "features" or "labels")
 else
   set_tokens(train.eval_data.parallel_text)
   local batches = train.eval_data.batch

@@ -294,6 +294,10 @@ def test_all_faults_come_together_with_their_lines(gimlet):
         assert part in errors
 
 
+def test_half_of_the_evaluation_data_is_refused(gimlet):
+    assert "data.eval_labels_file is missing" in gimlet.error("show", SMALL, DATA, "data.eval_labels_file=null")
+
+
 def test_keys_without_effect_are_named(gimlet):
     keys = {"params": {"start_decay_steps": 5, "sampling_temperature": 2}, "score": {"batch_size": 8}}
     notes = gimlet("show", SMALL, DATA, override(keys)).stderr

@@ -15,6 +15,8 @@ import pytest
 from runs import (
     CLASSIFIER,
     FROM_FILES,
+    LANGUAGE_MODEL,
+    TEXT,
     arrays,
     assert_same_run,
     checkpoints,
@@ -228,19 +230,32 @@ def test_plain_progress_and_quiet(gimlet, run):
     assert gimlet("train", "tiny.lua", "--quiet").stderr == ""
 
 
-@pytest.mark.parametrize(("columns", "no_color"), [(100, ""), (100, "1"), (30, "1")])
-def test_the_bar_on_a_terminal(gimlet, run, columns, no_color):
+def on_a_terminal(gimlet, words, columns, no_color="1"):
+    """Gives what the command wrote to its standard error."""
     ours, theirs = pty.openpty()
     fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, columns, 0, 0))
     env = {"TERM": "xterm", "NO_COLOR": no_color, "LC_ALL": "C"}
     shown = b""
-    with gimlet.start(*TRAIN, stderr=theirs, stdout=subprocess.DEVNULL, env=env) as process:
+    with gimlet.start(*words, stderr=theirs, stdout=subprocess.DEVNULL, env=env) as process:
         os.close(theirs)
         with contextlib.suppress(OSError):  # A terminal ends with EIO.
             while part := os.read(ours, 4096):
                 shown += part
     os.close(ours)
-    assert process.returncode == 0 and (b"\033" in shown) == (not no_color)
+    assert process.returncode == 0
+    return shown
+
+
+def test_the_bar_has_tokens_a_second(gimlet):
+    gimlet.write("tiny.lua", LANGUAGE_MODEL)
+    gimlet.write("text.txt", TEXT)
+    assert re.search(rb"loss \S+ +[\d,]+ tokens/s  .* steps/s", on_a_terminal(gimlet, TRAIN, 100))
+
+
+@pytest.mark.parametrize(("columns", "no_color"), [(100, ""), (100, "1"), (30, "1")])
+def test_the_bar_on_a_terminal(gimlet, run, columns, no_color):
+    shown = on_a_terminal(gimlet, TRAIN, columns, no_color)
+    assert (b"\033" in shown) == (not no_color)
     frames = [frame for frame in re.sub(r"\033\[[\d;]*m", "", shown.decode()).split("\r") if "/12" in frame]
     bars = [frame for frame in frames if "  eval   " not in frame]
     assert bars and all(len(bar) < columns for bar in bars)
