@@ -22,6 +22,8 @@ STEPS = {
     "cuda": {"mlp": 2000, "lm-tiny": 200, "switch": 200, "dlrm": 200, "vgg": 200, "lm-wide": 200, "lm-long": 30},
 }
 
+UNCOMPILABLE = {"dlrm"}  # torch.compile fails on sparse gradients.
+
 
 class Timing(NamedTuple):
     seconds: float
@@ -83,6 +85,8 @@ def spread(ratios: Sequence[float]) -> str:
 def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> list[str]:
     """One row of the table. Each round times both sides, so that both meet the same noise."""
     ours, theirs = [], []
+    left_out = ["fails"] if True in modes and workload in UNCOMPILABLE else []
+    modes = [False] if left_out else modes
     for _ in range(rounds):
         ours.append(time_gimlet(workload, setting))
         theirs.append([time_pytorch(workload, setting, mode) for mode in modes])
@@ -90,12 +94,8 @@ def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> 
             sys.exit(f"{workload}: gimlet has {ours[0].parameters} parameters, and PyTorch {theirs[0][0].parameters}")
     medians = [statistics.median(timing.seconds for timing in side) for side in (ours, *zip(*theirs, strict=True))]
     ratios = [min(peers).seconds / own.seconds for own, peers in zip(ours, theirs, strict=True)]
-    row = [
-        workload,
-        f"{ours[0].parameters:,}",
-        *(f"{float(f'{1000 * seconds:.3g}'):g}" for seconds in medians),
-        spread(ratios),
-    ]
+    times = [f"{float(f'{1000 * seconds:.3g}'):g}" for seconds in medians]
+    row = [workload, f"{ours[0].parameters:,}", *times, *left_out, spread(ratios)]
     if setting.device != "cpu":
         return row
     own_peak = max(timing.peak_bytes for timing in ours)

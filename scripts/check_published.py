@@ -10,7 +10,6 @@ import json
 import shutil
 import sys
 import tempfile
-import unicodedata
 from pathlib import Path
 
 import h5py
@@ -67,28 +66,19 @@ class Check:
         return self.work / name
 
     def compare_ids(self, folder: Path, what: str) -> bool:
-        """transformers' T5 tokenizer drops the second of two separate accents on a letter, which SentencePiece keeps.
-        Such a line is counted apart, and must get the ids that transformers gives to its composed form."""
         tokenizer, config = self.library.tokenizer, self.library.config
         facts, ours = recode(str(self.args.build / "tests/recode"), str(folder), LINES)
         theirs = tokenizer(LINES, add_special_tokens=False).input_ids
-        others = [(line, a, b) for line, a, b in zip(LINES, ours, theirs, strict=True) if a != b]
-        wrong = [
-            (line, a, b)
-            for line, a, b in others
-            if config.model_type != "t5"
-            or a != tokenizer.encode(unicodedata.normalize("NFC", line), add_special_tokens=False)
-        ]
+        wrong = [(line, a, b) for line, a, b in zip(LINES, ours, theirs, strict=True) if a != b]
         for line, a, b in sorted(wrong, key=lambda each: len(each[0]))[:3]:
             print(f"    {line!a}\n      gimlet       {a}\n      transformers {b}")
         start = config.decoder_start_token_id if config.is_encoder_decoder else config.bos_token_id
         wanted = {"count": config.vocab_size, "start": start, "end": config.eos_token_id}
         if not wanted.items() <= facts.items():
             print(f"    the vocabulary is {facts}; expected {wanted}")
-        same, apart = len(LINES) - len(others), len(others) - len(wrong)
         return report(
             not wrong and wanted.items() <= facts.items(),
-            f"ids {what}: of {len(LINES)} lines, {same} the same, {apart} as if composed, {len(wrong)} wrong",
+            f"ids {what}: of {len(LINES)} lines, {len(LINES) - len(wrong)} the same",
         )
 
     def tokens(self) -> bool:

@@ -42,3 +42,11 @@ static inline bool gm_take_field(gm_span *rest, gm_wire_field *taken) {
     taken->content = gm_span_take(rest, (size_t)size);
     return true;
 }
+
+/* The content of the last field with this number; empty if the message lacks it. */
+static inline gm_span gm_field_of(gm_span message, uint64_t number) {
+    gm_span found = {"", 0};
+    for (gm_wire_field field; gm_take_field(&message, &field);)
+        if (field.number == number) found = field.content;
+    return found;
+}

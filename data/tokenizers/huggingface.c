@@ -5,6 +5,7 @@
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "data/tokenizers/bpe/files.h"
+#include "data/tokenizers/sentencepiece/charsmap.h"
 #include "data/tokenizers/sentencepiece/from_json.h"
 #include "data/tokenizers/tokenizer_json.h"
 
@@ -115,6 +116,8 @@ static gm_status read_parts(reading *r, const char *folder, gm_error *err) {
     if (r->paths[PIECES]) GM_TRY(gm_read_piece_model(r->pool, r->paths[PIECES], r->set, r->vocabulary, err));
     GM_TRY(r->paths[TOKENIZER] ? gm_context(err, read_with_json(r, err), "'%s'", r->paths[TOKENIZER])
                                : read_without_json(r, folder, err));
+    bool has_pieces = strcmp(r->vocabulary->tokenizer, gm_sentencepiece.name) == 0;
+    if (has_pieces && !gm_normalize_by_graphemes(r->pool, r->vocabulary)) return gm_out_of_memory(err);
     return gm_context(err, read_config(r, err), "'%s/%s'", folder, file_names[CONFIG]);
 }
 

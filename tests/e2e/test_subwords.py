@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import shutil
+import unicodedata
 
 import h5py
 import pytest
@@ -125,12 +126,26 @@ def test_broken_files_are_named(gimlet, bpe, name, change, message):
 def test_sentencepiece_has_the_ids_and_the_text_of_the_library(t5):
     model, folder = t5
     assert facts(folder) == {"tokenizer": "sentencepiece", "count": 512, "start": 0, "end": 1}
-    ids = answers(folder, PLAIN)
-    assert ids == model.encode(PLAIN)
+    composed = [unicodedata.normalize("NFC", line) for line in PLAIN]  # On other text, a folder follows transformers.
+    ids = answers(folder, composed)
+    assert ids == model.encode(composed)
     known = [each for each in ids if each and model.unk_id() not in each]
     assert len(known) > 50 and answers(folder, known) == model.decode(known)
     fox, dog = model.encode(["fox", "dog"])
     assert answers(folder, ["fox <extra_id_0> dog<extra_id_99></s>"]) == [[*fox, 449, *dog, 350, 1]]
+
+
+def test_a_folder_normalizes_by_graphemes_as_transformers_does(gimlet):
+    model, letters = io.BytesIO(), "\u1eb9 \u1ec7 \ud55c \u1112 \u1161 \u11ab f i"
+    options = {"vocab_size": 20, "model_type": "bpe", "character_coverage": 1, "minloglevel": 2}
+    sentencepiece.SentencePieceTrainer.train(sentence_iterator=iter([letters]), model_writer=model, **options)
+    gimlet.write("spiece.model", model.getvalue())
+    pieces = sentencepiece.SentencePieceProcessor(model_proto=model.getvalue())
+    two_accents, jamo = "e\u0323\u0302", "\u1112\u1161\u11ab"
+    one_accent, ligature, apart = answers(gimlet.folder, [two_accents, "\ufb01", jamo])
+    assert one_accent == pieces.encode("\u1eb9") != pieces.encode(two_accents)
+    assert ligature == pieces.encode("fi")
+    assert pieces.decode(apart) == jamo != pieces.decode(pieces.encode(jamo))
 
 
 def test_a_unigram_model_may_be_only_in_tokenizer_json(gimlet):

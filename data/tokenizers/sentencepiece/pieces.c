@@ -7,6 +7,7 @@
 
 #include "core/base/files.h"
 #include "core/base/version.h"
+#include "data/tokenizers/sentencepiece/charsmap.h"
 
 /* The module is never closed: protobuf keeps exit handlers. */
 gm_status gm_load_piece_library(const gm_piece_library **library, gm_error *err) {
@@ -26,11 +27,18 @@ typedef struct {
     const gm_piece_library *library;
     gm_piece_model *model;
     gm_piece_facts facts;
+    gm_span charsmap; /* Unless it is empty, the model has no table, and text goes through this one first. */
 } pieces;
 
 static gm_status open_model(pieces *p, const gm_vocabulary *vocabulary, gm_error *err) {
     GM_TRY(gm_load_piece_library(&p->library, err));
-    gm_status status = p->library->open(vocabulary->rules, vocabulary->rules_size, &p->model, &p->facts, err);
+    p->charsmap = gm_grapheme_charsmap(vocabulary);
+    gm_text copy = {0};
+    if (p->charsmap.size) gm_add_model_without_charsmap(&copy, vocabulary);
+    gm_span rules = copy.size ? (gm_span){copy.bytes, copy.size} : (gm_span){vocabulary->rules, vocabulary->rules_size};
+    gm_status status =
+        copy.failed ? gm_out_of_memory(err) : p->library->open(rules.bytes, rules.size, &p->model, &p->facts, err);
+    gm_text_free(&copy);
     if (status != GM_E_DATA) return status;
     return gm_fail(err, GM_E_DATA,
                    "it is not a SentencePiece model, or is damaged; expected a .model file of spm_train");
@@ -86,7 +94,16 @@ static int take_id(void *context, int32_t id, const char *bytes, size_t size) {
 
 gm_status gm_encode_pieces(const gm_codec *codec, gm_span text, gm_encoded *encoded, gm_error *err) {
     const pieces *p = codec->state;
-    return p->library->encode(p->model, text.bytes, text.size, take_id, &(encoding){codec, encoded}, err);
+    gm_text normalized = {0};
+    if (p->charsmap.size) {
+        gm_add_normalized(&normalized, p->charsmap, text);
+        text = (gm_span){gm_text_get(&normalized), normalized.size};
+    }
+    gm_status status = normalized.failed ? gm_out_of_memory(err)
+                                         : p->library->encode(p->model, text.bytes, text.size, take_id,
+                                                              &(encoding){codec, encoded}, err);
+    gm_text_free(&normalized);
+    return status;
 }
 
 static bool is_byte_piece(gm_span token) {

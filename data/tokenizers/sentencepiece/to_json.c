@@ -6,14 +6,6 @@
 #include "data/files/protobuf.h"
 #include "data/tokenizers/sentencepiece/model_proto.h"
 
-/* Empty if the message lacks it. */
-static gm_span field_of(gm_span message, uint64_t number) {
-    gm_span found = {"", 0};
-    for (gm_wire_field field; gm_take_field(&message, &field);)
-        if (field.number == number) found = field.content;
-    return found;
-}
-
 static bool is_absent_or(gm_span varint, uint64_t usual) {
     uint64_t value;
     return !gm_take_varint(&varint, &value) || value == usual;
@@ -21,12 +13,12 @@ static bool is_absent_or(gm_span varint, uint64_t usual) {
 
 bool gm_is_plain_unigram(const gm_vocabulary *vocabulary) {
     gm_span model = {vocabulary->rules, vocabulary->rules_size};
-    gm_span trainer = field_of(model, MODEL_TRAINER), normalizer = field_of(model, MODEL_NORMALIZER);
-    return is_absent_or(field_of(trainer, TRAINER_MODEL_TYPE), UNIGRAM) &&
-           is_absent_or(field_of(trainer, TRAINER_SPACE_AS_SUFFIX), false) &&
-           is_absent_or(field_of(trainer, TRAINER_BYTE_FALLBACK), false) &&
-           is_absent_or(field_of(normalizer, NORMALIZER_ADDS_SPACE), true) &&
-           is_absent_or(field_of(normalizer, NORMALIZER_DROPS_SPACES), true);
+    gm_span trainer = gm_field_of(model, MODEL_TRAINER), normalizer = gm_field_of(model, MODEL_NORMALIZER);
+    return is_absent_or(gm_field_of(trainer, TRAINER_MODEL_TYPE), UNIGRAM) &&
+           is_absent_or(gm_field_of(trainer, TRAINER_SPACE_AS_SUFFIX), false) &&
+           is_absent_or(gm_field_of(trainer, TRAINER_BYTE_FALLBACK), false) &&
+           is_absent_or(gm_field_of(normalizer, NORMALIZER_ADDS_SPACE), true) &&
+           is_absent_or(gm_field_of(normalizer, NORMALIZER_DROPS_SPACES), true);
 }
 
 static json_t *base64(gm_span bytes) {
@@ -47,7 +39,7 @@ static json_t *list_pieces(gm_span model) {
     json_t *pieces = json_array();
     for (gm_wire_field field; gm_take_field(&model, &field);) {
         if (field.number != MODEL_PIECES) continue;
-        gm_span text = field_of(field.content, PIECE_TEXT), bits = field_of(field.content, PIECE_SCORE);
+        gm_span text = gm_field_of(field.content, PIECE_TEXT), bits = gm_field_of(field.content, PIECE_SCORE);
         float score = 0;
         if (bits.size == sizeof score) memcpy(&score, bits.bytes, sizeof score);
         gm_json_append(&pieces, json_pack("[oo]", gm_json_bytes(text.bytes, text.size), gm_json_real(score)));
@@ -62,7 +54,7 @@ static json_t *metaspace(void) {
 
 json_t *gm_unigram_json(const gm_vocabulary *vocabulary) {
     gm_span model = {vocabulary->rules, vocabulary->rules_size};
-    gm_span map = field_of(field_of(model, MODEL_NORMALIZER), NORMALIZER_CHARSMAP);
+    gm_span map = gm_field_of(gm_field_of(model, MODEL_NORMALIZER), NORMALIZER_CHARSMAP);
     json_t *normalizer =
         map.size ? json_pack("{ss so}", "type", "Precompiled", "precompiled_charsmap", base64(map)) : json_null();
     json_t *cut =
