@@ -55,13 +55,13 @@ def config(gimlet, monkeypatch):
 
 def test_targets_of_1_and_9_tokens_give_one_update_in_one_batch_or_two(gimlet):
     write_pairs(gimlet, "pairs.tsv", [1, 9])
-    gimlet("train", "c.lua", "DROPOUT=0", "train.steps=2", "-o", "one")
-    gimlet("train", "c.lua", "DROPOUT=0", "train.steps=2", "batch.size=1", "train.accumulate=2", "-o", "two")
+    gimlet("train", "c.lua", "train.steps=2", "-o", "one")
+    gimlet("train", "c.lua", "train.steps=2", "batch.size=1", "train.accumulate=2", "-o", "two")
     assert_close_runs("one", "two")
 
 
 def test_padding_changes_no_result(gimlet):
-    buckets = ["train", "c.lua", "DROPOUT=0", "batch.bucket_width=8"]
+    buckets = ["train", "c.lua", "batch.bucket_width=8"]
     gimlet(*buckets, "-o", "tight")
     gimlet(*buckets, "batch.pad_to_boundary=true", "-o", "padded")
     assert_close_runs("tight", "padded")

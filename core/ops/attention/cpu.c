@@ -135,7 +135,7 @@ static void drop(const block *b, float *weights) {
     gm_dropout_attrs dropout = b->attrs->dropout;
     gm_key head_key = gm_dropout_row_key(&dropout, clock, b->attrs->heads, b->index);
     for (int64_t key = 0; key < b->seen; key++) {
-        uint32_t first = (uint32_t)(key * b->n.queries + b->first);
+        uint32_t first = gm_pair_draw(b->first, key);
         float *row = weights + key * BLOCK;
         GM_SIMD for (int32_t i = 0; i < BLOCK; i++) row[i] *= gm_dropout_factor(dropout, head_key, first + i);
     }

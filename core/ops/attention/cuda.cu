@@ -70,7 +70,7 @@ GM_DEVICE gm_key dropout_key(const problem &p, int64_t head) {
 }
 
 GM_DEVICE float dropout_factor(const problem &p, gm_key head_key, int query, int key) {
-    return gm_dropout_factor(p.attrs.dropout, head_key, (uint32_t)key * (uint32_t)p.n.queries + (uint32_t)query);
+    return gm_dropout_factor(p.attrs.dropout, head_key, gm_pair_draw(query, key));
 }
 
 /* What the bias and the mask add to query . key. */

@@ -93,8 +93,7 @@ static gm_node attention_localize(gm_graph *g, gm_node node, const gm_parts *par
     gm_part width = gm_part_of(parts, 'h');
     if (width.ranks > 1) {
         int64_t depth = width.whole / attrs->heads;
-        attrs->dropout.whole_rows = (int32_t)attrs->heads;
-        attrs->dropout.first_row = (int32_t)(width.first / depth);
+        attrs->dropout.first_row = (uint32_t)(width.first / depth);
         attrs->heads = width.count / depth;
     }
     return gm_emit(g, node.op, node.in, attrs);

@@ -85,6 +85,9 @@ GM_HD int64_t gm_bias_at(gm_attention_sizes n, int64_t distance) {
     return GM_MIN(GM_MAX(distance + n.biases / 2, 0), n.biases - 1);
 }
 
+/* The number of a pair's draw for dropout. It does not depend on the lengths, so padding changes none. */
+GM_HD uint32_t gm_pair_draw(int64_t query, int64_t key) { return ((uint32_t)key << 16) + (uint32_t)query; }
+
 /* The largest score before any is seen. It is finite, so that hidden keys, at minus infinity, get no weight. */
 #define GM_NO_SCORE (-1e30F)
 

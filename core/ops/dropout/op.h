@@ -1,6 +1,6 @@
 /* Dropout keeps no mask: each draw is a function of the key, the step, and the element's place in the whole
- * update's batch. So the backward pass draws it again, and neither threads, ranks nor accumulation
- * change it. */
+ * update's batch. So the backward pass draws it again, and neither threads, ranks, accumulation nor
+ * padding change it. */
 #pragma once
 
 #include "core/graph/op.h"
@@ -25,8 +25,7 @@ typedef struct {
     int32_t threshold; /* Of 31 random bits; below it an element is dropped. */
     float scale;
     /* Where this rank's part starts in the whole tensor. */
-    uint32_t first_example, first_column;
-    int32_t first_row, whole_rows; /* Within an example; both 0 unless its rows are split. */
+    uint32_t first_example, first_row, first_column;
 } gm_dropout_attrs;
 
 /* For ops that drop by themselves. Gives the clock to pass them, which is absent when nothing is to be dropped. */
@@ -41,11 +40,8 @@ static inline int64_t gm_rows_per_example(const gm_type *type) { return gm_rows(
 GM_HD gm_key gm_dropout_row_key(const gm_dropout_attrs *attrs, const gm_clock *clock, int64_t rows_per_example,
                                 int64_t row) {
     gm_key step_key = gm_key_with(attrs->key, (uint64_t)clock->step_high << 32 | clock->step_low);
-    if (attrs->whole_rows) {
-        row = row / rows_per_example * attrs->whole_rows + attrs->first_row + row % rows_per_example;
-        rows_per_example = attrs->whole_rows;
-    }
-    return gm_key_with(step_key, (uint64_t)((clock->first_example + attrs->first_example) * rows_per_example + row));
+    uint64_t example = (uint64_t)(row / rows_per_example) + clock->first_example + attrs->first_example;
+    return gm_key_with(step_key, (example << 32) + (uint64_t)(row % rows_per_example) + attrs->first_row);
 }
 
 GM_HD float gm_dropout_factor(gm_dropout_attrs attrs, gm_key row_key, uint32_t column) {
