@@ -32,8 +32,9 @@ gm_status gm_csv_columns_next(gm_csv_columns *table, gm_span *row, gm_error *err
     if (table->csv.cells.count == 0) return GM_OK;
     GM_TRY(check_width(table, err));
     gm_text_clear(&table->row);
-    if (table->any_label) gm_text_add(&table->row, "%s\t", table->any_label);
-    for (size_t i = table->any_label != NULL; i < table->names.count; i++) {
+    bool stands_in = table->unlabelled || (table->any_label && !table->csv.cells.items[table->places[0]].size);
+    if (stands_in) gm_text_add(&table->row, "%s\t", table->any_label);
+    for (size_t i = stands_in; i < table->names.count; i++) {
         gm_span cell = table->csv.cells.items[table->places[i]];
         if (strpbrk(cell.bytes, "\t\n"))
             return gm_csv_columns_blame(table, (int64_t)i, gm_fail(err, GM_E_DATA, "the cell holds a tab or a newline"),
@@ -55,11 +56,9 @@ static size_t count_named(const gm_csv *csv, const char *name, size_t *place) {
     return count;
 }
 
-/* Gives whether records of this width lack the label. */
-static bool place_in_order(gm_csv_columns *table, size_t width) {
-    bool unlabelled = table->any_label && width == table->names.count - 1;
-    for (size_t i = 1; i < table->names.count; i++) table->places[i] = i - unlabelled;
-    return unlabelled;
+static void place_in_order(gm_csv_columns *table, size_t width) {
+    table->unlabelled = table->any_label && width == table->names.count - 1;
+    for (size_t i = 1; i < table->names.count; i++) table->places[i] = i - table->unlabelled;
 }
 
 /* A header of the right width that names no column but the label is taken to have the same ones under other names. */
@@ -71,11 +70,13 @@ static gm_status match_header(gm_csv_columns *table, gm_error *err) {
     table->spare = csv->cells.count - table->width;
     size_t known = 0, place;
     for (size_t i = 1; i < names.count; i++) known += count_named(csv, names.items[i], &place);
-    bool unlabelled = place_in_order(table, table->width);
+    place_in_order(table, table->width);
+    bool unlabelled = table->unlabelled;
     if (known == 0 && table->width + unlabelled == names.count &&
         (count_named(csv, names.items[0], &place) == 0 || (place == 0 && !unlabelled)))
         return GM_OK;
-    for (size_t i = table->any_label != NULL; i < names.count; i++) {
+    table->unlabelled = table->any_label && count_named(csv, names.items[0], &place) == 0;
+    for (size_t i = table->unlabelled; i < names.count; i++) {
         size_t count = count_named(csv, names.items[i], &table->places[i]);
         if (count == 1) continue;
         gm_error_set(err, "the header has %s column '%s'", count ? "more than one" : "no", names.items[i]);
@@ -119,7 +120,8 @@ gm_status gm_csv_columns_open(gm_csv_columns *table, gm_error *err) {
         return gm_fail(err, GM_E_DATA, "%s, line %" PRId64 ": this is no row, and no header follows it",
                        gm_reader_facts(csv->reader)->name, title);
     table->holds_row = true;
-    table->width = table->names.count - place_in_order(table, csv->usual_width);
+    place_in_order(table, csv->usual_width);
+    table->width = table->names.count - table->unlabelled;
     /* Some programs end every row with a delimiter. */
     table->spare = GM_MAX(table->width, csv->usual_width) - table->width;
     return GM_OK;

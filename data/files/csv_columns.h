@@ -12,12 +12,13 @@ enum { GM_ROW_SLACK = 8 };
 typedef struct {
     gm_csv csv;
     gm_strings names;      /* The first is the label. */
-    const char *any_label; /* Optional: every row gets this label, and the file need not have one. */
+    const char *any_label; /* Optional: stands in for a label that is empty, or that the file lacks. */
 
     gm_csv_position start; /* Of the first row. */
     bool holds_row;        /* Opening has read it. */
-    size_t width, spare;   /* The cells of a record, and how many more may follow if they are empty. */
-    size_t *places;        /* Of each column in a record. */
+    bool unlabelled;
+    size_t width, spare; /* The cells of a record, and how many more may follow if they are empty. */
+    size_t *places;      /* Of each column in a record. */
     gm_text row;
 } gm_csv_columns;
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from conftest import ROOT
 from record_files import as_text, failure, multi_hot_examples, preprocess, raw_rows, tapped, tfrecords
-from runs import record
+from runs import bits, record
 from taps import configure
 
 CONFIG = ROOT / "configs/dlrm.lua"
@@ -124,9 +124,35 @@ def test_infer_reads_what_training_reads(gimlet, trained):
     for content in [*SAVED.values(), as_text(unlabelled), as_text([row[::-1] for row in [HEADER[1:], *unlabelled]])]:
         gimlet.write("new", content)
         assert gimlet("infer", "run", "--input", "new").stdout == trained
+    gimlet.write("new", as_text(["", *row] for row in unlabelled))
+    assert gimlet("infer", "run", "--input", "new").stdout == trained
+    # A tab after each row does not make a label of the first number.
+    gimlet.write("new", as_text(unlabelled, end="\t\n"))
+    assert "'new', line 1, column" in gimlet("infer", "run", "--input", "new", status=1).stderr
     # A row that has lost its last cell is not one without a label.
     gimlet.write("new", as_text([*ROWS[:5], ROWS[5][:-1]]))
     assert "line 6, column 40: expected 40 cells" in gimlet("infer", "run", "--input", "new", status=1).stderr
+
+
+def test_infer_answers_each_row_as_it_comes(gimlet, trained):
+    with gimlet.start("infer", "run", stdin=-1) as process:
+        for row, answer in zip(ROWS[:3], trained.splitlines(), strict=False):
+            print(*row, sep="\t", file=process.stdin, flush=True)
+            assert process.stdout.readline().strip() == answer
+        assert process.communicate()[0] == ""
+
+
+def test_a_stream_of_every_form_resumes_to_the_same_bits(gimlet):
+    forms = ["plain", "gzip", "tabs with a header", "title, quotes and UTF-16", "a tab after every row"]
+    for i, form in enumerate(forms):
+        gimlet.write(f"log{i}", SAVED[form])
+    settings = ("TRAIN=log?", "ROW_CAP=9", "BATCH=20", "criteo.buffer_bytes=8000", "train.accumulate=2")
+    command = ("train", CONFIG, *settings, "train.threads=1", "-o")
+    assert gimlet.json(*command, "whole")["step"] == 15
+    for step in range(2, 15, 2):
+        gimlet(*command, "cut", "--stop-at", step)
+    gimlet(*command, "cut")
+    assert bits(gimlet.folder / "cut") == bits(gimlet.folder / "whole")
 
 
 def test_the_rest_of_a_bag_is_a_function_of_its_table_and_first_id(gimlet):
