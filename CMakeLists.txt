@@ -58,7 +58,6 @@ set_property(SOURCE core/base/version.c PROPERTY COMPILE_DEFINITIONS GM_VERSION=
 
 add_executable(gimlet bindings/cli/main.c)
 target_link_libraries(gimlet PRIVATE gimlet_bindings)
-set_target_properties(gimlet PROPERTIES BUILD_RPATH $ORIGIN) # For the modules.
 gimlet_loads_mpi(gimlet)
 foreach(module gimlet-cuda gimlet-mpi gimlet-sentencepiece)
   if(TARGET ${module})

@@ -16,18 +16,20 @@ target_link_libraries(libgimlet PRIVATE gimlet_bindings)
 target_link_options(libgimlet PRIVATE ${required_symbols} LINKER:--no-undefined LINKER:-z,nodelete
   LINKER:--version-script=${PROJECT_BINARY_DIR}/generated/libgimlet.map)
 set_target_properties(libgimlet PROPERTIES OUTPUT_NAME gimlet EXPORT_NAME gimlet SOVERSION ${GIMLET_SOVERSION}
-  LINK_DEPENDS ${PROJECT_BINARY_DIR}/generated/libgimlet.map BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN)
+  LINK_DEPENDS ${PROJECT_BINARY_DIR}/generated/libgimlet.map BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 
 # A plug-in needs only its header: it links to nothing.
 add_library(gimlet_plugin_header INTERFACE)
 set_target_properties(gimlet_plugin_header PROPERTIES EXPORT_NAME plugin)
 
-# Both the program and the library find the modules through their run paths.
+# Both the program and the library find the modules through their run paths. Those are the same before and after
+# installing: to make room for another, CMake would add empty entries, which stand for the working folder.
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(gimlet PROPERTIES INSTALL_RPATH $ORIGIN/${bin_to_lib})
+set_target_properties(gimlet PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN;$ORIGIN/${bin_to_lib}")
 foreach(module gimlet-cuda gimlet-mpi gimlet-sentencepiece)
   if(TARGET ${module})
-    set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON) # To the libraries that it needs.
+    # To the libraries that it needs.
+    set_target_properties(${module} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()
 endforeach()

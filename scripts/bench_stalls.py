@@ -6,11 +6,12 @@ tests, in $GIMLET_SAMPLE_DATA; one that is absent is passed over.
 """
 
 import argparse
+import itertools
 import json
 import mmap
 import os
-import re
 import statistics
+import struct
 import subprocess
 import tempfile
 import time
@@ -51,17 +52,30 @@ def train_command(options: argparse.Namespace, *args: object) -> list[str]:
     return list(map(str, [options.gimlet.resolve(), "train", *args, f"train.threads={options.threads}", "-o", "run"]))
 
 
+def read_times(events: bytes) -> dict[int, float]:
+    """Of the steps in a TensorBoard file. gimlet starts each event with its time and then its step."""
+    times: dict[int, float] = {}
+    at = 0
+    while at < len(events):
+        size, _, _, moment = struct.unpack_from("<QIBd", events, at)
+        step = 0
+        for place, byte in enumerate(events[at + 22 : at + 32]):
+            step |= (byte & 0x7F) << 7 * place
+            if byte < 0x80:
+                break
+        times.setdefault(step, moment)
+        at += size + 16
+    return times
+
+
 def ends_of_steps(options: argparse.Namespace, *args: object) -> list[float]:
-    """When each step's log line came, in seconds from the command."""
-    command = train_command(options, *args, "train.log_every=1", "train.device=cpu")
+    """When each step was logged, in seconds from the command."""
+    command = train_command(options, *args, "train.log_every=1", "train.device=cpu", "--quiet")
     with tempfile.TemporaryDirectory() as folder:
-        start = time.perf_counter()
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-            assert process.stderr
-            lines = [(time.perf_counter() - start, line) for line in process.stderr]
-    if process.returncode:
-        raise SystemExit(b"".join(line for _, line in lines[-5:]).decode())
-    return [moment for moment, line in lines if re.match(rb"step [\d,]+/\S+ +train", line)]
+        start = time.time()
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        times = read_times(next(Path(folder, "run/tensorboard").rglob("events.*")).read_bytes())
+    return [moment - start for step, moment in sorted(times.items()) if step]
 
 
 def measure_start(options: argparse.Namespace) -> None:
@@ -111,7 +125,7 @@ def measure_save(options: argparse.Namespace) -> None:
     settings = [f"ROWS={rows}", f"STEPS={every * (options.rounds + 2)}", f"train.checkpoint_every={every}"]
     ends = ends_of_steps(options, CONFIGS / "bench/dlrm.lua", *settings, "train.keep=1")
     copy = seconds_to_copy(rows * 26 * 32 * 4)
-    steps = [later - earlier for earlier, later in zip(ends, ends[1:], strict=False)]
+    steps = [later - earlier for earlier, later in itertools.pairwise(ends)]
     usual = statistics.median(steps)
     saves = range(every - 1, len(steps), every)
     stalls = [steps[at] - usual for at in saves]

@@ -54,6 +54,8 @@ static json_t *plan_to_json(const plan *p) {
         amount(cost->activation_bytes), "program", amount(cost->program_bytes), "total", amount(cost->total_bytes),
         "sent_bytes_per_step", sent, "device", p->device, "fits",
         p->verdict == UNKNOWN ? json_null() : json_boolean(p->verdict == FITS), "ranks", p->ranks.topology.ranks);
+    gm_json_set(&json, "ops_per_step", amount(cost->ops_per_step));
+    gm_json_set(&json, "moved_bytes_per_step", amount(cost->moved_bytes_per_step));
     gm_json_set(&json, "batch_size", p->nominal_size ? json_integer(p->nominal_size) : json_null());
     gm_json_set(&json, "accumulate", json_integer(p->accumulate));
     if (p->ranks.mesh) gm_json_set(&json, "mesh", gm_mesh_to_json(&p->ranks, p->batch_size));
@@ -89,6 +91,8 @@ static int print_plan(gm_arguments *args, const plan *p) {
     if (p->ranks.mesh) gm_add_mesh_lines(&text, &p->ranks, p->batch_size);
     gm_text_add(&text, "one step    %s%s\n", show_flops(cost->flops_per_step).text,
                 p->accumulate > 1 ? gm_format(", in %s batches", gm_show_count(p->accumulate).text).text : "");
+    gm_text_add(&text, "moves       %s in %s ops\n", gm_show_bytes(cost->moved_bytes_per_step).text,
+                gm_show_count((int64_t)fmin(cost->ops_per_step, 0x1p62)).text);
     if (p->ranks.mesh)
         gm_text_add(&text, "sends       %s along data and %s along model, each step\n",
                     gm_show_bytes(cost->sent_bytes_per_step[GM_MESH_DATA]).text,

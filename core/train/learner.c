@@ -6,6 +6,7 @@
 #include "core/backends/cpu/device.h"
 #include "core/backends/cuda/module.h"
 #include "core/config/tree.h"
+#include "core/graph/traffic.h"
 #include "core/ops/exchange/op.h"
 #include "core/partition/partition.h"
 #include "core/train/learner_parts.h"
@@ -88,6 +89,8 @@ static gm_status discover_model(gm_learner *l, gm_error *err) {
 
 static void add_to_step(gm_learner *l, const gm_plan *plan, int64_t runs) {
     l->step_cost.flops_per_step += plan->flops * (double)runs;
+    l->step_cost.ops_per_step += (double)plan->count * (double)runs;
+    l->step_cost.moved_bytes_per_step += gm_moved_bytes(plan) * (double)runs;
     for (const gm_call *call = plan->calls; call < plan->calls + plan->count; call++) {
         if (call->op != &gm_op_start_exchange) continue;
         gm_mesh_axis on = ((const gm_exchange_attrs *)call->attrs)->transfer->axis;

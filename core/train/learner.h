@@ -45,7 +45,7 @@ typedef struct {
  */
 typedef struct {
     int64_t parameters, trainable_parameters;
-    double flops_per_step;
+    double flops_per_step, ops_per_step, moved_bytes_per_step;
     double weight_bytes, optimizer_bytes, activation_bytes; /* The second includes averages and accumulators. */
     double program_bytes, total_bytes;
     double sent_bytes_per_step[GM_MESH_AXES]; /* If collectives go round a ring. */

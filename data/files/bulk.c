@@ -45,9 +45,19 @@ static int spill(gm_bulk *bulk, const char *folder, size_t size) {
     return cause;
 }
 
+/* On small pages, each shuffled example would miss the TLB. */
+static void *allocate(size_t size) {
+    const size_t huge_page = 2 << 20;
+    if (size < huge_page) return malloc(GM_MAX(size, 1));
+    void *bytes;
+    if (posix_memalign(&bytes, huge_page, size) != 0) return NULL;
+    madvise(bytes, size / huge_page * huge_page, MADV_HUGEPAGE); /* Only advice, so it may fail. */
+    return bytes;
+}
+
 gm_status gm_bulk_allocate(gm_bulk *bulk, size_t size, gm_error *err) {
     if (size <= GM_BULK_IN_MEMORY) {
-        *bulk = (gm_bulk){malloc(GM_MAX(size, 1)), size, .mapped = false};
+        *bulk = (gm_bulk){allocate(size), size, .mapped = false};
         return bulk->bytes ? GM_OK : gm_out_of_memory(err);
     }
     const char *folder = gm_temporary_folder();

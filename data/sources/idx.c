@@ -111,8 +111,10 @@ static gm_status idx_read(gm_stage *stage, gm_pick *picks, int64_t count, const 
         if (i + 2 < count) fetch_early(images, picks[i + 2].index);
         const unsigned char *example = images->examples + (size_t)picks[i].index * images->file.example_size;
         gm_idx_features(&images->file, example, inputs + i * width);
-        targets[i] = (int32_t)gm_idx_value(&labels->file, labels->examples, picks[i].index);
     }
+    /* In a loop of their own, their cache misses overlap. */
+    for (int64_t i = 0; i < count; i++)
+        targets[i] = (int32_t)gm_idx_value(&labels->file, labels->examples, picks[i].index);
     return GM_OK;
 }
 

@@ -34,6 +34,14 @@ static gm_status shuffle_open(gm_stage *stage, gm_error *err) {
     return GM_OK;
 }
 
+/* The places in the range of as many of the first picks as lie in it, and in one pass. Gives their number. */
+static int64_t take_alike(const gm_pick *picks, int64_t count, gm_range range, uint64_t indices[GM_MOST_PERMUTED]) {
+    int64_t size = 0;
+    for (; size < GM_MIN(count, GM_MOST_PERMUTED) && picks[size].pass == picks->pass; size++)
+        if ((indices[size] = (uint64_t)(picks[size].index - range.first)) >= (uint64_t)range.count) break;
+    return size;
+}
+
 /* Of a source that streams, it mixes the part at hand. */
 static void shuffle_choose(const gm_stage *stage, gm_pick *picks, int64_t count) {
     const gm_data_part *part = gm_source_of(stage)->part;
@@ -41,12 +49,20 @@ static void shuffle_choose(const gm_stage *stage, gm_pick *picks, int64_t count)
     uint64_t all = (uint64_t)range.count, window = (uint64_t)((const shuffle *)stage->object->self)->window;
     gm_key seed = gm_key_named(stage->options->seed, "shuffle");
     if (part) seed = gm_key_with(seed, (uint64_t)range.first);
-    for (gm_pick *pick = picks; pick < picks + count; pick++) {
-        gm_key key = gm_key_with(seed, (uint64_t)pick->pass);
-        uint64_t index = (uint64_t)(pick->index - range.first);
-        if (index >= all) continue;
-        index = window && window < all ? permute_in_runs(key, index, all, window) : gm_permute(key, index, all);
-        pick->index = range.first + (int64_t)index;
+    for (int64_t done = 0, size; done < count; done += size) {
+        uint64_t indices[GM_MOST_PERMUTED];
+        size = take_alike(picks + done, count - done, range, indices);
+        if (!size) { /* It lies in another part. */
+            size = 1;
+            continue;
+        }
+        gm_key key = gm_key_with(seed, (uint64_t)picks[done].pass);
+        if (window && window < all) {
+            for (int64_t i = 0; i < size; i++) indices[i] = permute_in_runs(key, indices[i], all, window);
+        } else {
+            gm_permute_each(key, indices, (int)size, all);
+        }
+        for (int64_t i = 0; i < size; i++) picks[done + i].index = range.first + (int64_t)indices[i];
     }
 }
 

@@ -60,6 +60,13 @@ def test_eval_and_infer_agree_with_the_cpu(gpu):
     assert odds[0] == pytest.approx(odds[1], abs=1e-5)
 
 
+@pytest.mark.parametrize("workload", ["mlp", "lm-tiny", "switch", "dlrm", "vgg", "lm-wide"])
+def test_a_plan_is_fused_as_on_the_cpu(gpu, root, workload):
+    cpu, cuda = (gpu.json("plan", root / f"configs/bench/{workload}.lua", f"train.device={d}") for d in ("cpu", "cuda"))
+    assert cuda["device"] != "cpu"
+    assert all(cpu[key] == cuda[key] for key in ("ops_per_step", "moved_bytes_per_step"))
+
+
 def test_the_host_does_not_wait_or_launch_kernels_step_by_step(gpu):
     def counts(steps, log_every):
         overrides = [f"train.steps={steps}", f"train.log_every={log_every}"]

@@ -83,8 +83,13 @@ def test_what_is_installed(prefix):
     }
     assert {name for name in files if not re.search("/cmake/gimlet/|only_here", name)} == expected | configs
     assert "Library soname: [libgimlet.so.1]" in run("readelf", "-d", prefix / LIB / "libgimlet.so")
-    for file, run_path in {"bin/gimlet": f"$ORIGIN/../{LIB}", f"{LIB}/libgimlet.so": "$ORIGIN"}.items():
+    for file, run_path in {"bin/gimlet": f"$ORIGIN:$ORIGIN/../{LIB}", f"{LIB}/libgimlet.so": "$ORIGIN"}.items():
         assert f"path: [{run_path}]" in run("readelf", "-d", prefix / file)
+
+
+def test_the_program_that_was_built_takes_no_library_from_the_working_folder(gimlet):
+    gimlet.write("libjansson.so.4", "not a library")
+    assert "gimlet" in gimlet("--version").stdout
 
 
 def test_the_exported_symbols_are_the_committed_ones_and_the_headers(prefix):

@@ -12,6 +12,8 @@
 
 using namespace emulator;
 
+int64_t emulator::products;
+
 struct cublasContext {
     cudaStream_t stream = nullptr;
     void *workspace = nullptr;
@@ -107,6 +109,8 @@ cublasStatus_t cublasGemmEx_64(cublasHandle_t handle, cublasOperation_t transa, 
     a.tf32 = b.tf32 = computeType == CUBLAS_COMPUTE_32F_FAST_TF32;
     if (!handle->workspace) forbid_in_capture("a product without a workspace, which may allocate,");
     for (const matrix &x : {a, b, c}) check_on_device("a matrix of a product", x.values, x.bytes());
+    products++;
+    if (setting("EMULATOR_IDLE", 0)) return CUBLAS_STATUS_SUCCESS;
     enqueue(handle->stream, "a product",
             [a, b, c, scale = *(const float *)alpha, keep = *(const float *)beta] { multiply(scale, a, b, keep, c); });
     return CUBLAS_STATUS_SUCCESS;
@@ -120,10 +124,11 @@ cublasStatus_t cublasGemmStridedBatchedEx_64(cublasHandle_t handle, cublasOperat
                                              int64_t batchCount, cublasComputeType_t computeType,
                                              cublasGemmAlgo_t algo) {
     cublasStatus_t status = CUBLAS_STATUS_SUCCESS;
-    int64_t size = Atype == CUDA_R_32F ? 4 : 2;
+    int64_t size = Atype == CUDA_R_32F ? 4 : 2, before = products;
     for (int64_t i = first_of(batchCount); i < batchCount && status == CUBLAS_STATUS_SUCCESS; i++)
         status = cublasGemmEx_64(handle, transa, transb, m, n, k, alpha, (const char *)A + i * strideA * size, Atype,
                                  lda, (const char *)B + i * strideB * size, Btype, ldb, beta, (float *)C + i * strideC,
                                  Ctype, ldc, computeType, algo);
+    products = before + 1;
     return status;
 }

@@ -13,6 +13,7 @@
  *   EMULATOR_MAJOR    its compute capability
  *   EMULATOR_FAIL_AT  the launch, counted from 1, that meets an illegal address
  *   EMULATOR_TAIL     run only this many of each grid's last blocks, on memory of zeros that is not really there
+ *   EMULATOR_IDLE     kernels and products are counted, but do nothing
  *   EMULATOR_EAGER    a stream that is not awaited runs as early as it may, instead of as late
  *   EMULATOR_NCCL_FAIL_AT  the group, counted from 1 as they run, that meets a network error
  *   EMULATOR_NCCL_HANG_AT  the group that never ends, with no error
@@ -36,6 +37,8 @@ int64_t setting(const char *name, int64_t otherwise);
 extern const char *running;
 /* What cudaGetLastError will give. */
 extern cudaError_t last_error;
+/* The calls of cuBLAS so far. */
+extern int64_t products;
 
 /* Checks the slack around what the streams have touched, and shuts the host out of it again. */
 void close_memory();

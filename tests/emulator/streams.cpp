@@ -161,7 +161,7 @@ void emulator::launch(const char *name, unsigned blocks, unsigned threads, cudaS
     enqueue(stream, name, [blocks, threads, body = std::move(body)] {
         static int64_t count;
         if (++count == setting("EMULATOR_FAIL_AT", 0)) poisoned = cudaErrorIllegalAddress;
-        run_grid(blocks, threads, body);
+        if (!setting("EMULATOR_IDLE", 0)) run_grid(blocks, threads, body);
     });
 }
 
@@ -185,8 +185,8 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream) {
     streams.erase(stream);
     delete stream;
     if (streams.empty() && setting("EMULATOR_COUNTS", 0))
-        fprintf(stderr, "emulator: %ld kernel launches, %ld graph launches, %ld waits\n", (long)launches,
-                (long)graph_launches, (long)waits);
+        fprintf(stderr, "emulator: %ld kernel launches, %ld graph launches, %ld waits, %ld products\n", (long)launches,
+                (long)graph_launches, (long)waits, (long)products);
     return poisoned;
 }
 

@@ -67,9 +67,29 @@ static void release(gm_device *device, void *memory) {
     free(memory);
 }
 
-static gm_status copy(gm_device *device, void *to, const void *from, size_t bytes, gm_error *err) {
+static gm_status download(gm_device *device, void *to, const void *from, size_t bytes, gm_error *err) {
     (void)device, (void)err;
     memcpy(to, from, bytes);
+    return GM_OK;
+}
+
+typedef struct {
+    char *to;
+    const char *from;
+} copying;
+
+static void copy_share(const gm_call *call, void *context, gm_share share) {
+    (void)call;
+    const copying *c = context;
+    memcpy(c->to + share.begin, c->from + share.begin, (size_t)(share.end - share.begin));
+}
+
+/* All the threads would wait for a large batch, so all help. */
+static gm_status upload(gm_device *device, void *to, const void *host, size_t bytes, gm_error *err) {
+    (void)err;
+    const double cost_of_a_byte = 0.125;
+    gm_parallel(&(gm_call){.threads = device->threads}, (int64_t)bytes, cost_of_a_byte, copy_share,
+                &(copying){to, host});
     return GM_OK;
 }
 
@@ -130,8 +150,8 @@ gm_status gm_cpu_open(int threads, gm_device **device, gm_error *err) {
                                .free_bytes = free_bytes,
                                .allocate = allocate,
                                .release = release,
-                               .upload = copy,
-                               .download = copy,
+                               .upload = upload,
+                               .download = download,
                                .wait = nothing_to_wait_for,
                                .scratch = scratch,
                                .run = run,
