@@ -13,7 +13,7 @@
  *   EMULATOR_MAJOR    its compute capability
  *   EMULATOR_FAIL_AT  the launch, counted from 1, that meets an illegal address
  *   EMULATOR_TAIL     run only this many of each grid's last blocks, on memory of zeros that is not really there
- *   EMULATOR_IDLE     kernels and products are counted, but do nothing
+ *   EMULATOR_IDLE     kernels and products are counted, but do nothing, and neither do copies to the device
  *   EMULATOR_EAGER    a stream that is not awaited runs as early as it may, instead of as late
  *   EMULATOR_NCCL_FAIL_AT  the group, counted from 1 as they run, that meets a network error
  *   EMULATOR_NCCL_HANG_AT  the group that never ends, with no error

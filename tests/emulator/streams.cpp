@@ -264,7 +264,8 @@ cudaError_t cudaMemcpyAsync(void *dst, const void *src, size_t count, cudaMemcpy
     if (kind != cudaMemcpyHostToDevice) check_on_device("the source of a copy", src, count);
     if (kind != cudaMemcpyDeviceToDevice && !is_pinned(kind == cudaMemcpyHostToDevice ? src : dst, count))
         die("a copy of pageable memory, which may make the host wait");
-    enqueue(stream, "a copy", [=] { memcpy(dst, src, count); });
+    if (kind == cudaMemcpyDeviceToHost || !setting("EMULATOR_IDLE", 0))
+        enqueue(stream, "a copy", [=] { memcpy(dst, src, count); });
     return poisoned;
 }
 
