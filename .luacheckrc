@@ -9,7 +9,9 @@ listing:close()
 
 files["configs"] = {
   globals = experiment_globals,
-  read_globals = { "aliases", "checkpoint_macros", "define", "env", "ignored_keys", "include", "none", "ops", "shared" },
+  read_globals = {
+    "aliases", "checkpoint_macros", "define", "env", "ignored_keys", "include", "none", "ops", "shared",
+  },
   not_globals = { "debug", "io", "os", "package" },
   ignore = { "11[13]/[A-Z][A-Z0-9_]*" }, -- Any file may set or read a macro.
 }

@@ -6,7 +6,7 @@
 typedef struct {
     gm_checkpoint *const *sources; /* Verified, with the same parameters, and the newest first. */
     size_t count;
-    const gm_checkpoint_header *header; /* Of the result. */
+    const gm_checkpoint_header *header;   /* Of the result. */
     bool (*leaves_out)(const char *path); /* Optional. */
 } gm_averaging;
 

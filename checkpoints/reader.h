@@ -25,8 +25,8 @@ typedef gm_status gm_piece_taker(void *context, size_t offset, void *bytes, size
 gm_status gm_checkpoint_read_pieces(const gm_checkpoint *checkpoint, const gm_stored_array *array, gm_piece_taker *take,
                                     void *context, gm_error *err);
 /* A stretch of an array, with no check. Only for a checkpoint that is not shared. */
-gm_status gm_checkpoint_read_at(const gm_checkpoint *checkpoint, const gm_stored_array *array, size_t offset, void *bytes,
-                                size_t size, gm_error *err);
+gm_status gm_checkpoint_read_at(const gm_checkpoint *checkpoint, const gm_stored_array *array, size_t offset,
+                                void *bytes, size_t size, gm_error *err);
 /* Reads a whole array into the checkpoint's pool, and adds a NUL. */
 gm_status gm_checkpoint_read_whole(gm_checkpoint *checkpoint, const char *path, char **bytes, size_t *size,
                                    gm_error *err);

@@ -13,7 +13,8 @@ static const gm_field distill_fields[] = {
     {GM_SLOT(gm_distillation, teacher, gm_kind_model), .required = true,
      .doc = "The teacher, as it was trained. It is frozen, has no dropout, and runs only in training."},
     {GM_CHECKPOINT(gm_distillation, teacher_checkpoint), .required = true,
-     .doc = "Its weights and vocabularies: a checkpoint, or a run for its newest. A run that resumes does not read it."},
+     .doc =
+         "Its weights and vocabularies: a checkpoint, or a run for its newest. A run that resumes does not read it."},
     {GM_SLOT(gm_distillation, student, gm_kind_model), .required = true,
      .doc = "The model that learns, is evaluated and predicts. train.warm_start gives it weights to start from."},
     {GM_REAL(gm_distillation, temperature), .def.r = 2, .range = "[1e-3, 1e3]",

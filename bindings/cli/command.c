@@ -118,8 +118,7 @@ gm_status gm_parse_arguments(gm_arguments *args, gm_error *err) {
     args->operands.items = GM_NEW(&args->pool, const char *, args->argv.count);
     args->overrides.items = GM_NEW(&args->pool, const char *, args->argv.count);
     args->plugins.items = GM_NEW(&args->pool, const char *, args->argv.count);
-    if (!args->operands.items || !args->overrides.items || !args->plugins.items)
-        return gm_out_of_memory(err);
+    if (!args->operands.items || !args->overrides.items || !args->plugins.items) return gm_out_of_memory(err);
     bool flags_ended = false;
     for (size_t i = 2; i < args->argv.count; i++) {
         const char *word = args->argv.items[i];

@@ -24,7 +24,7 @@ typedef struct {
     gm_strings plugins;         /* The files of --plugin. They are loaded before the command runs. */
     bool json, quiet;           /* Every command takes --json and --quiet. */
     bool names_output_dir, aes; /* --output_dir and --aes, of other tools' flags. */
-    bool only_evaluates; /* --mode=eval, of the same. */
+    bool only_evaluates;        /* --mode=eval, of the same. */
     const char **values;        /* One for each flag of the command: NULL if absent, "" for a switch. */
 } gm_arguments;
 

@@ -29,7 +29,8 @@ const gm_flag gm_foreign_flags[COUNT + 1] = {
     [PARAMS_OVERRIDE] = {"params_override", 0, "TEXT", "Overrides as a.b=1,c=2, YAML, JSON, or the name of a file."},
     [OUTPUT_DIR] = {"output_dir", 0, "DIR", "The run's folder."},
     [MODEL_DIR] = {"model_dir", 0, "DIR", "The run's folder."},
-    [MODE] = {"mode", 0, "MODE", "train, train_and_eval or eval: sets the macro MODE; with eval, train evaluates the run."},
+    [MODE] = {"mode", 0, "MODE",
+              "train, train_and_eval or eval: sets the macro MODE; with eval, train evaluates the run."},
     [AES] = {"aes", 0, NULL, "Adaptive expert selection: each task's k comes from the checkpoint."},
 };
 

@@ -6,5 +6,5 @@
 #include "core/train/trainer.h"
 #include "core/train/warm_start.h"
 
-const gm_component *const gm_train_components[] = {&gm_train_component, &gm_standard_trainer, &gm_early_stopping,
+const gm_component *const gm_train_components[] = {&gm_train_component,  &gm_standard_trainer,     &gm_early_stopping,
                                                    &gm_adaptive_experts, &gm_warm_start_component, NULL};

@@ -37,6 +37,7 @@ gm_gradient gm_kept_sparse(gm_graph *g, const gm_variable *parameter) {
 void gm_keep_sparse(gm_graph *g, const gm_variable *parameter, gm_gradient gradient, gm_val number, int64_t batches) {
     gradient = gm_merge_rows(g, parameter->tensor.type, gradient);
     gm_gradient kept = gm_kept_sparse(g, parameter);
-    if (!kept.rows.id) kept = lists(g, parameter, gradient.own_rows, batches * gm_type_of(g, gradient.rows).axes[0].size);
+    if (!kept.rows.id)
+        kept = lists(g, parameter, gradient.own_rows, batches * gm_type_of(g, gradient.rows).axes[0].size);
     gm_keep_rows(g, kept, batches, gradient, number);
 }

@@ -20,7 +20,8 @@ static gm_status list_examples(gm_stream *data, gm_pool *pool, indices *list, gm
         gm_batch batch;
         GM_TRY(gm_stream_next(data, &batch, err));
         if (batch.size == 0) return GM_OK;
-        if (!batch.indices) return gm_fail(err, GM_E_CONFIG, "train.scorers needs parallel_text as the evaluation data");
+        if (!batch.indices)
+            return gm_fail(err, GM_E_CONFIG, "train.scorers needs parallel_text as the evaluation data");
         for (int64_t row = 0; row < batch.size; row++)
             if (!GM_PUSH(pool, list, batch.indices[row])) return gm_out_of_memory(err);
     }
@@ -67,7 +68,8 @@ gm_status gm_name_text_scores(gm_objects scorers, const gm_data_spec *spec, gm_r
         const gm_object *scorer = scorers.items[i];
         const char *name = methods_of(scorer)->metric(scorer->self);
         if (!holds_sentences(spec, "input") || !holds_sentences(spec, "target"))
-            return gm_blame(scorer, NULL, gm_fail(err, GM_E_CONFIG, "it needs parallel_text as the evaluation data"), err);
+            return gm_blame(scorer, NULL, gm_fail(err, GM_E_CONFIG, "it needs parallel_text as the evaluation data"),
+                            err);
         if (gm_find_metric(gm_readout_metrics(readout), name))
             return gm_blame(scorer, NULL, gm_fail(err, GM_E_CONFIG, "there already is a metric '%s'", name), err);
         GM_TRY(gm_readout_add_metric(readout, pool, name, err));

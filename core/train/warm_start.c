@@ -19,13 +19,16 @@ static const gm_field warm_start_fields[] = {
     {GM_STRINGS(gm_warm_start, new_vocabularies),
      .doc = "Columns whose tokens or classes come from the data, and not from the checkpoint."},
     {GM_BOOL(gm_warm_start, averaged), .def.b = true, .doc = "Start from the moving average, if there is one."},
-    {GM_BOOL(gm_warm_start, continues), .doc = "Take the step and the optimizer's state too, and both sets of weights."},
+    {GM_BOOL(gm_warm_start, continues),
+     .doc = "Take the step and the optimizer's state too, and both sets of weights."},
     {0},
 };
 
 enum { MOST_GROUPS = 10 };
 
-static int group_at(const char *text) { return text[0] == '\\' && text[1] >= '1' && text[1] <= '9' ? text[1] - '0' : 0; }
+static int group_at(const char *text) {
+    return text[0] == '\\' && text[1] >= '1' && text[1] <= '9' ? text[1] - '0' : 0;
+}
 
 /* On success the caller frees `pattern`. */
 static gm_status compile_rule(const char *rule, regex_t *pattern, const char **replacement, gm_error *err) {

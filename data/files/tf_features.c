@@ -9,8 +9,8 @@ gm_error gm_list_tf_features(const gm_tf_example *example) {
     gm_error list = {{0}};
     for (size_t i = 0; i < example->features.count; i++) {
         const gm_tf_feature *feature = &example->features.items[i];
-        gm_error_set(&list, "%s%s%s (%zu %s)", list.text, i ? ", " : "", gm_show_span(feature->name).text, feature->count,
-                     feature->kind ? gm_tf_kind_name(feature->kind) : "values");
+        gm_error_set(&list, "%s%s%s (%zu %s)", list.text, i ? ", " : "", gm_show_span(feature->name).text,
+                     feature->count, feature->kind ? gm_tf_kind_name(feature->kind) : "values");
     }
     return list;
 }
@@ -42,12 +42,14 @@ static gm_status wrong_values(const char *name, const gm_tf_feature *feature, co
                    gm_tf_kind_name(feature->kind), expected);
 }
 
-gm_status gm_tf_image(const gm_tf_example *example, const char *name, int64_t channels, gm_image *image, gm_error *err) {
+gm_status gm_tf_image(const gm_tf_example *example, const char *name, int64_t channels, gm_image *image,
+                      gm_error *err) {
     const gm_tf_feature *feature;
     *image = (gm_image){0};
     GM_TRY(gm_need_tf_feature(example, name, &feature, err));
     if (feature->kind != GM_TF_BYTES || feature->count != 1) return wrong_values(name, feature, "one image", err);
-    return gm_decode_image(example->bytes.items[feature->first], gm_format("the feature '%s'", name).text, channels, image, err);
+    return gm_decode_image(example->bytes.items[feature->first], gm_format("the feature '%s'", name).text, channels,
+                           image, err);
 }
 
 gm_status gm_tf_numbers(const gm_tf_example *example, gm_strings names, float *values, int64_t room, int64_t *count,
@@ -78,9 +80,11 @@ gm_status gm_tf_class(const gm_tf_example *example, const char *name, int64_t cl
     const gm_tf_feature *feature;
     GM_TRY(gm_need_tf_feature(example, name, &feature, err));
     if (feature->kind == GM_TF_BYTES || feature->count != 1) return wrong_values(name, feature, "one class", err);
-    double value = feature->kind == GM_TF_INTS ? (double)example->ints.items[feature->first] : example->floats.items[feature->first];
+    double value = feature->kind == GM_TF_INTS ? (double)example->ints.items[feature->first]
+                                               : example->floats.items[feature->first];
     if (!(value >= 0 && value < (double)classes && value == floor(value)))
-        return gm_fail(err, GM_E_DATA, "the feature '%s' is %.17g; expected a class from 0 to %" PRId64, name, value, classes - 1);
+        return gm_fail(err, GM_E_DATA, "the feature '%s' is %.17g; expected a class from 0 to %" PRId64, name, value,
+                       classes - 1);
     *label = (int32_t)value;
     return GM_OK;
 }
@@ -92,7 +96,8 @@ gm_status gm_tf_bag(const gm_tf_example *example, const gm_id_feature *wanted, i
     if (!feature) return GM_OK;
     if (feature->kind == GM_TF_FLOATS) return wrong_values(wanted->name, feature, "int64 or bytes", err);
     if ((int64_t)feature->count > wanted->slots)
-        return wrong_values(wanted->name, feature, gm_format("at most %" PRId64 "; raise multi_hot_sizes", wanted->slots).text, err);
+        return wrong_values(wanted->name, feature,
+                            gm_format("at most %" PRId64 "; raise multi_hot_sizes", wanted->slots).text, err);
     for (size_t i = 0; i < feature->count; i++) {
         const gm_span *text = feature->kind == GM_TF_BYTES ? &example->bytes.items[feature->first + i] : NULL;
         int64_t id = text ? (int64_t)(XXH3_64bits(text->bytes, text->size) % (uint64_t)wanted->classes)

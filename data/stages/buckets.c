@@ -83,7 +83,7 @@ gm_status gm_list_shapes(const gm_bucketing *rule, gm_stage *batcher, int64_t mo
 
 gm_status gm_allocate_length_window(gm_pool *pool, int64_t most_examples, gm_length_window *window, gm_error *err) {
     *window = (gm_length_window){.members = GM_NEW(pool, struct gm_member, (size_t)most_examples),
-                          .edges = GM_NEW(pool, int64_t, (size_t)most_examples + 1)};
+                                 .edges = GM_NEW(pool, int64_t, (size_t)most_examples + 1)};
     return window->members && window->edges ? GM_OK : gm_out_of_memory(err);
 }
 

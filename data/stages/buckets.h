@@ -25,8 +25,8 @@ typedef struct {
     gm_range examples; /* None until it is filled. */
     struct gm_member {
         int64_t bucket, index;
-    } *members;        /* The longest first. */
-    int64_t *edges;    /* Batch i has the members from edges[i] up to edges[i + 1]. */
+    } * members;    /* The longest first. */
+    int64_t *edges; /* Batch i has the members from edges[i] up to edges[i + 1]. */
     int64_t batches;
 } gm_length_window;
 

@@ -22,7 +22,8 @@ static const gm_field block_fields[] = {
      .doc = "Goes with each of those, with parameters of its own for each."},
     {GM_BOOL(block, post_norm), .doc = "Apply the norm to each sum, and not to the input of each branch."},
     {GM_REAL(block, dropout), .range = "[0, 1)", .doc = "The share of the outputs of each branch that is dropped."},
-    {GM_BOOL(block, drop_feed_forward), .def.b = true, .doc = "If false, only the attentions' outputs have that dropout."},
+    {GM_BOOL(block, drop_feed_forward), .def.b = true,
+     .doc = "If false, only the attentions' outputs have that dropout."},
     {GM_REAL(block, stochastic_depth), .range = "[0, 1)",
      .doc = "The chance that an example skips a branch in a transformer's last layer. It grows evenly from 0 in "
             "the first."},
@@ -57,7 +58,8 @@ static gm_val add_branch(const block *b, gm_graph *g, const char *name, const gm
 static gm_val add_cross_attention(const block *b, gm_graph *g, gm_val x) {
     gm_pass *pass = gm_pass_of(g);
     if (!pass->memory.vectors.id)
-        return gm_graph_fail(g, GM_E_CONFIG, "it has a cross_attention, but is not in the decoder of an encoder_decoder");
+        return gm_graph_fail(g, GM_E_CONFIG,
+                             "it has a cross_attention, but is not in the decoder of an encoder_decoder");
     pass->crossing = true;
     x = add_branch(b, g, "cross_attention", b->cross_attention, b->dropout, x);
     pass->crossing = false;

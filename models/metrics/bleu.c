@@ -61,7 +61,8 @@ static void cut_13a(const gm_text *line, gm_text_units *units) {
     gm_text_append(&text, " ", 1);
     for (size_t i = 0; i < GM_COUNT(replacements); i++) replace(&text, replacements[i][0], replacements[i][1]);
     for (rule r = 0; r < RULES; r++) apply_rule(&text, r);
-    for (size_t at = 0, size; (size = gm_find_word(&text, &at)) > 0; at += size) gm_add_unit(units, text.bytes + at, size);
+    for (size_t at = 0, size; (size = gm_find_word(&text, &at)) > 0; at += size)
+        gm_add_unit(units, text.bytes + at, size);
     units->text.failed |= text.failed;
     gm_text_free(&text);
 }
@@ -71,7 +72,8 @@ static double bleu_of(const gm_ngram_counts *counts) {
     double log_precisions = 0, smoothed = 1;
     for (int n = 0; n < ORDERS; n++) {
         if (counts[n].matches == 0) smoothed /= 2;
-        log_precisions += log((counts[n].matches ? (double)counts[n].matches : smoothed) / (double)counts[n].hypothesis);
+        log_precisions +=
+            log((counts[n].matches ? (double)counts[n].matches : smoothed) / (double)counts[n].hypothesis);
     }
     double log_brevity = fmin(0, 1 - (double)counts[0].reference / (double)counts[0].hypothesis);
     return 100 * exp(log_brevity + log_precisions / ORDERS);

@@ -10,7 +10,8 @@ typedef struct {
 
 static const gm_field chrf_fields[] = {
     {GM_INT(chrf, word_order), .range = "[0, 2]",
-     .doc = "Also count n-grams of up to this many words. With 2 it is chrF++, and the metric is chrf_pp; with 1, chrf_p."},
+     .doc = "Also count n-grams of up to this many words. With 2 it is chrF++, and the metric is chrf_pp; with 1, "
+            "chrf_p."},
     {0},
 };
 
@@ -69,9 +70,10 @@ static const char *chrf_metric(const void *self) {
     return names[((const chrf *)self)->word_order];
 }
 
-const gm_component gm_chrf = {.name = "chrf",
-                              .doc = "The F-score of n-grams of characters from 0 to 100, as sacrebleu gives it by default.",
-                              .kind = &gm_kind_scorer,
-                              .size = sizeof(chrf),
-                              .fields = chrf_fields,
-                              .methods = &(const gm_text_scorer_methods){chrf_metric, chrf_score}};
+const gm_component gm_chrf = {
+    .name = "chrf",
+    .doc = "The F-score of n-grams of characters from 0 to 100, as sacrebleu gives it by default.",
+    .kind = &gm_kind_scorer,
+    .size = sizeof(chrf),
+    .fields = chrf_fields,
+    .methods = &(const gm_text_scorer_methods){chrf_metric, chrf_score}};

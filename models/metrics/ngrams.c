@@ -4,7 +4,8 @@
 #include <string.h>
 
 size_t gm_blank_size(const gm_text *text, size_t at) {
-    static const char *const wide[] = {"\xC2\x85", "\u00A0", "\u1680", "\u2028", "\u2029", "\u202F", "\u205F", "\u3000"};
+    static const char *const wide[] = {"\xC2\x85", "\u00A0", "\u1680", "\u2028",
+                                       "\u2029",   "\u202F", "\u205F", "\u3000"};
     const unsigned char *c = (const unsigned char *)text->bytes + at;
     size_t left = text->size - at;
     if (*c < 0x80) return *c == ' ' || (*c >= '\t' && *c <= '\r') || (*c >= 0x1C && *c <= 0x1F);

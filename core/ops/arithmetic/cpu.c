@@ -33,7 +33,8 @@ static void multiply_add_share(const gm_call *call, void *context, gm_share shar
 }
 
 bool GM_CPU(multiply_add)(const gm_call *call) {
-    gm_parallel_elements(call, gm_elements(call->out[0].type), 1, call->in[2].data ? multiply_add_share : multiply_share, NULL);
+    gm_parallel_elements(call, gm_elements(call->out[0].type), 1,
+                         call->in[2].data ? multiply_add_share : multiply_share, NULL);
     return true;
 }
 

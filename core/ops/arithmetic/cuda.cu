@@ -27,7 +27,8 @@ static __global__ void multiply_add(gm_extent extent, const float *a, const floa
 }
 
 static void launch_multiply_add(gm_queue *queue, const gm_call *call) {
-    GM_LAUNCH_QUADS(queue, multiply_add, gm_as_flat(call->out[0].type), gm_floats(call->in[0]), gm_floats(call->in[1]), gm_floats(call->in[2]), gm_floats(call->out[0]));
+    GM_LAUNCH_QUADS(queue, multiply_add, gm_as_flat(call->out[0].type), gm_floats(call->in[0]), gm_floats(call->in[1]),
+                    gm_floats(call->in[2]), gm_floats(call->out[0]));
 }
 
 GM_CUDA_OP(multiply_add, launch_multiply_add, NULL);

@@ -96,7 +96,8 @@ static __global__ void empty_lists(int64_t places, const float *number, int32_t 
     if (gm_thread_index() < places && *number == 1) all_rows[gm_thread_index()] = -1;
 }
 
-static __global__ void keep(gm_extent extent, int64_t places, const float *number, const int32_t *rows, const float *values, int32_t *all_rows, float *all_values) {
+static __global__ void keep(gm_extent extent, int64_t places, const float *number, const int32_t *rows,
+                            const float *values, int32_t *all_rows, float *all_values) {
     gm_spot spot = gm_spot_in(extent);
     if (spot.left <= 0) return;
     int64_t first = ((int64_t)*number - 1) * places;
@@ -109,7 +110,9 @@ static void launch_keep_rows(gm_queue *queue, const gm_call *call) {
     const float *number = gm_floats(in[GM_KEEP_NUMBER]);
     int64_t all = gm_elements(all_rows->type);
     GM_LAUNCH(queue, empty_lists, GM_CEIL_DIV(all, GM_THREADS), GM_THREADS, all, number, gm_ints(*all_rows));
-    GM_LAUNCH_QUADS(queue, keep, gm_as_matrix(in[GM_KEEP_VALUES].type), *(const int64_t *)call->attrs, number, gm_ints(in[GM_KEEP_ROWS]), gm_floats(in[GM_KEEP_VALUES]), gm_ints(*all_rows), gm_floats(in[GM_KEEP_ALL_VALUES]));
+    GM_LAUNCH_QUADS(queue, keep, gm_as_matrix(in[GM_KEEP_VALUES].type), *(const int64_t *)call->attrs, number,
+                    gm_ints(in[GM_KEEP_ROWS]), gm_floats(in[GM_KEEP_VALUES]), gm_ints(*all_rows),
+                    gm_floats(in[GM_KEEP_ALL_VALUES]));
 }
 
 GM_CUDA_OP(keep_rows, launch_keep_rows, NULL);

@@ -10,8 +10,8 @@ gm_val gm_positions(gm_graph *g, gm_val like, gm_val first);
 gm_gradient gm_merge_rows(gm_graph *g, gm_type table, gm_gradient gradient);
 /* A sparse gradient as a whole matrix. */
 gm_val gm_scatter_rows(gm_graph *g, gm_type table, gm_gradient gradient);
-/* `lists` are variables, with equal room for `count` merged gradients. This one takes the place that the scalar `number`
- * counts, from 1. The first empties the others. */
+/* `lists` are variables, with equal room for `count` merged gradients. This one takes the place that the scalar
+ * `number` counts, from 1. The first empties the others. */
 void gm_keep_rows(gm_graph *g, gm_gradient lists, int64_t count, gm_gradient gradient, gm_val number);
 
 /* For `localize`: ids counted from the start of this rank's part of what they name, and -1 for those outside it. */

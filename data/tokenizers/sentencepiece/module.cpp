@@ -105,7 +105,8 @@ std::unordered_map<std::string, std::string> flags_for(const gm_piece_training &
     };
 }
 
-gm_status train(const gm_piece_training *training, const char *lines, size_t size, gm_take_bytes *take, void *context, gm_error *err) {
+gm_status train(const gm_piece_training *training, const char *lines, size_t size, gm_take_bytes *take, void *context,
+                gm_error *err) {
     return guarded(err, [&] {
         line_iterator sentences({lines, size});
         std::string model;

@@ -32,6 +32,6 @@ typedef struct {
     gm_status (*encode)(const gm_piece_model *model, const char *text, size_t size, gm_take_bytes *take, void *context,
                         gm_error *err);
     /* Every line ends with "\n". Hands over the bytes of the model. */
-    gm_status (*train)(const gm_piece_training *training, const char *lines, size_t size, gm_take_bytes *take, void *context,
-                       gm_error *err);
+    gm_status (*train)(const gm_piece_training *training, const char *lines, size_t size, gm_take_bytes *take,
+                       void *context, gm_error *err);
 } gm_piece_library;

@@ -54,7 +54,8 @@ static const char *cached_path(gm_pool *pool, const gm_piece_training *training,
     if (!cache) return NULL;
     XXH128_hash_t hash = XXH3_128bits(lines->bytes, lines->size);
     return gm_pool_format(pool, "%s/gimlet/sentencepiece/%016" PRIx64 "%016" PRIx64 "-%s-%" PRId64 "-%s.model", cache,
-                          hash.high64, hash.low64, training->algorithm, training->size, gm_show_real(training->character_coverage).text);
+                          hash.high64, hash.low64, training->algorithm, training->size,
+                          gm_show_real(training->character_coverage).text);
 }
 
 /* Ranks may do this at the same time, so each has its own temporary file. A failure only costs the next run time. */
@@ -67,15 +68,16 @@ static void cache_model(gm_pool *pool, const char *path, const gm_vocabulary *vo
     if (close(file) != 0 || !written || gm_commit_file(temporary, path, &ignored) != GM_OK) unlink(temporary);
 }
 
-static gm_status train_on(gm_pool *pool, const gm_piece_training *training, const sample *s, const gm_listener *listener,
-                          gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
+static gm_status train_on(gm_pool *pool, const gm_piece_training *training, const sample *s,
+                          const gm_listener *listener, gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
     const gm_piece_library *library;
     GM_TRY(gm_load_piece_library(&library, err));
     const char *path = cached_path(pool, training, &s->lines);
     if (path && gm_is_file(path) && gm_read_piece_model(pool, path, set, vocabulary, err) == GM_OK) return GM_OK;
     gm_token_set_free(set);
     gm_tell(listener, GM_NOTE, "training SentencePiece on %s lines", gm_show_count(s->wanted).text);
-    gm_status status = library->train(training, s->lines.bytes, s->lines.size, keep_model, &(model_keeper){pool, vocabulary}, err);
+    gm_status status =
+        library->train(training, s->lines.bytes, s->lines.size, keep_model, &(model_keeper){pool, vocabulary}, err);
     GM_TRY(gm_context(err, status, "SentencePiece cannot train %s pieces", gm_show_count(training->size).text));
     if (path) cache_model(pool, path, vocabulary);
     return gm_list_pieces(set, vocabulary, err);
