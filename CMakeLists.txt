@@ -16,6 +16,10 @@ include(cmake/dependencies.cmake)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Werror;-Wshadow;-Wvla>"
   "$<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes;-Wmissing-prototypes>")
+if(CMAKE_C_COMPILER_ID MATCHES "Clang")
+  # It warns of each `omp simd` loop that it leaves scalar, as it must under the sanitizers. Those are still right.
+  add_compile_options($<$<COMPILE_LANGUAGE:C>:-Wno-pass-failed>)
+endif()
 add_compile_definitions(_GNU_SOURCE)
 include_directories(${PROJECT_SOURCE_DIR})
 if(GIMLET_SANITIZE)
