@@ -38,6 +38,16 @@ install(TARGETS gimlet)
 install(TARGETS libgimlet gimlet_plugin_header EXPORT gimlet INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY bindings/c/include/gimlet TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gimlet)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
+
+# The program writes its own page, from the table that it parses its arguments by.
+add_custom_command(TARGET gimlet POST_BUILD COMMAND gimlet help --man > generated/gimlet.1
+  BYPRODUCTS generated/gimlet.1)
+install(FILES ${PROJECT_BINARY_DIR}/generated/gimlet.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES bindings/cli/editors/bash.sh DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions
+  RENAME gimlet)
+install(FILES bindings/cli/editors/zsh.zsh DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions RENAME _gimlet)
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/gimlet)
 install(EXPORT gimlet NAMESPACE gimlet:: FILE gimlet-config.cmake DESTINATION ${package_folder})
@@ -48,3 +58,5 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/gimlet-config-version.cmake DESTIN
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/gimlet.pc.in generated/gimlet.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/generated/gimlet.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+include(cmake/package.cmake)

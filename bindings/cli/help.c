@@ -3,6 +3,7 @@
 
 #include "bindings/cli/console.h"
 #include "bindings/cli/help_ops.h"
+#include "bindings/cli/man_page.h"
 #include "bindings/cli/usage.h"
 #include "core/base/json.h"
 #include "core/config/print.h"
@@ -144,22 +145,28 @@ static int with_registry(gm_arguments *args, int (*run)(gm_arguments *, const gm
     return exit_status;
 }
 
-static const gm_flag flags[] = {
-    {.name = "module",
-     .value = "NAME",
-     .doc = "Add the components of a Lua module, named as for require or by its file."},
+static const char module_doc[] = "Add the components of a Lua module, named as for require or by its file.";
+static const gm_flag list_flags[] = {{.name = "module", .value = "NAME", .doc = module_doc}, {0}};
+static const gm_flag help_flags[] = {
+    {.name = "module", .value = "NAME", .doc = module_doc},
+    {.name = "man", .doc = "Print the man page of all commands, in roff."},
     {0},
 };
 
-static int run_help(gm_arguments *args) { return with_registry(args, help); }
+static int run_help(gm_arguments *args) {
+    if (!gm_flag_value(args, "man")) return with_registry(args, help);
+    if (args->operands.count || gm_flag_value(args, "module"))
+        return gm_report_failure(args, GM_E_CONFIG, "--man prints the whole page, and takes no name or module");
+    return gm_print_man_page(args);
+}
 
 static int run_list(gm_arguments *args) { return with_registry(args, list); }
 
 const gm_command gm_command_help = {
     .name = "help",
-    .usage = "[COMMAND|COMPONENT|ops] [--module NAME]",
+    .usage = "[COMMAND|COMPONENT|ops] [--module NAME] [--man]",
     .doc = "Describe a command, a component and its parameters, or the ops.",
-    .flags = flags,
+    .flags = help_flags,
     .max_operands = 1,
     .run = run_help,
 };
@@ -168,7 +175,7 @@ const gm_command gm_command_list = {
     .name = "list",
     .usage = "[KIND] [--module NAME]",
     .doc = "List the components, or those of one kind.",
-    .flags = flags,
+    .flags = list_flags,
     .max_operands = 1,
     .run = run_list,
 };

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bindings/lua/experiment.h"
@@ -180,13 +181,20 @@ static gm_status search_folders(gm_sources *sources, size_t from, const char *na
     return GM_E_CONFIG;
 }
 
+/* A name that says where it starts means that file and no other, except to Gin. So does a link that leads nowhere. */
+static bool is_searched_for(const char *name, bool gin) {
+    bool anchored = name[0] == '/' || gm_after(name, "./") || gm_after(name, "../");
+    struct stat info;
+    return (!anchored || gin || ends_with(name, ".gin")) && lstat(name, &info) != 0 && errno == ENOENT;
+}
+
 gm_status gm_sources_add_file(gm_sources *sources, const char *path, bool gin, gm_error *err) {
     if (gm_is_url(path)) return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path, GM_URL_ADVICE);
     if (gm_is_folder(path))
         return gm_fail(err, GM_E_CONFIG, "'%s' is a folder, not an experiment file; a run has its config in config.lua",
                        path);
     gm_lookup lookup = {.name = path};
-    if ((gin || ends_with(path, ".gin")) && access(path, F_OK) != 0) /* Gin searches for these files too. */
+    if (is_searched_for(path, gin))
         GM_TRY(gm_context(err, search_folders(sources, 0, lookup.name, &path, err), "cannot read '%s'", lookup.name));
     GM_TRY(read_source(sources, path, path == lookup.name ? path : NULL, gin, &lookup.source, err));
     return add_lookup(sources, lookup, err);

@@ -47,7 +47,7 @@ typedef struct {
 gm_status gm_sources_init(gm_sources *sources, gm_pool *pool, gm_error *err);
 
 /* These add what the command line names, in order; overrides first, as they hold the search paths. */
-/* `gin` says that the file is Gin's, unless its name ends with ".lua". */
+/* A file that is not there is searched for. `gin` says that it is Gin's, unless its name ends with ".lua". */
 gm_status gm_sources_add_file(gm_sources *sources, const char *path, bool gin, gm_error *err);
 gm_status gm_sources_add_text(gm_sources *sources, const char *name, const char *text, gm_error *err);
 gm_status gm_sources_add_override(gm_sources *sources, const char *text, gm_error *err);

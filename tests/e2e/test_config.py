@@ -154,7 +154,7 @@ def test_a_bad_config_is_refused_before_anything_is_written(gimlet, line, messag
 
 def test_files_that_cannot_be_read(gimlet):
     errors = gimlet.error("show", "absent.lua", ".", "gs://bucket/a.lua").splitlines()
-    assert [("No such file" in errors[0]), ("is a folder" in errors[1]), ("mount it" in errors[2])] == [True] * 3
+    assert [("no such file" in errors[0]), ("is a folder" in errors[1]), ("mount it" in errors[2])] == [True] * 3
     gimlet.write("wide.lua", TINY.encode("utf-16"))
     assert gimlet.error("show", "wide.lua") == "error: wide.lua:1: this file is in UTF-16; save it as UTF-8\n"
 

@@ -1,12 +1,14 @@
-"""Installs gimlet, and builds and runs the examples outside the checkout against what was installed."""
+"""Installs and packages gimlet, and uses it outside the checkout. scripts/test-install has the costly checks."""
 
 import json
 import os
 import re
 import shutil
 
+import numpy as np
 import pytest
 from conftest import BINARY, ROOT
+from data_files import idx_bytes
 from native import HEADERS, run
 
 CACHE = (BINARY.parent / "CMakeCache.txt").read_text()
@@ -79,12 +81,86 @@ def test_what_is_installed(prefix):
         "bin/gimlet",
         "include/gimlet/gimlet.h",
         "include/gimlet/plugin.h",
+        "share/man/man1/gimlet.1",
+        "share/bash-completion/completions/gimlet",
+        "share/zsh/site-functions/_gimlet",
         *(f"{LIB}/{name}" for name in libraries),
     }
-    assert {name for name in files if not re.search("/cmake/gimlet/|only_here", name)} == expected | configs
+    assert {name for name in files if not re.search("/cmake/gimlet/|/doc/|only_here", name)} == expected | configs
+    assert {f"share/doc/gimlet/{name}" for name in ("README.md", "LICENSE", "docs/install.md")} <= files
     assert "Library soname: [libgimlet.so.1]" in run("readelf", "-d", prefix / LIB / "libgimlet.so")
     for file, run_path in {"bin/gimlet": f"$ORIGIN:$ORIGIN/../{LIB}", f"{LIB}/libgimlet.so": "$ORIGIN"}.items():
         assert f"path: [{run_path}]" in run("readelf", "-d", prefix / file)
+
+
+def assert_trains_anywhere(program, gimlet):
+    for split in ("train", "t10k"):
+        gimlet.write(f"{split}-images-idx3-ubyte.gz", idx_bytes(np.eye(4, dtype=np.uint8).reshape(4, 2, 2)))
+        gimlet.write(f"{split}-labels-idx1-ubyte.gz", idx_bytes(np.arange(4, dtype=np.uint8)))
+    command = ["train", "fashion_mnist.lua", "DATA=.", "STEPS=2", "WIDTH=4", "train.threads=1", "-o", "run", "--json"]
+    assert json.loads(run(program, *command, cwd=gimlet.folder, env=gimlet.env))["status"] == "finished"
+    (source,) = json.loads((gimlet.folder / "run/sources/sources.json").read_text())["files"]
+    assert source["path"] == str(program.resolve().parents[1] / "share/gimlet/configs/fashion_mnist.lua")
+
+
+def test_an_installed_config_trains_from_any_folder(prefix, gimlet):
+    link = gimlet.folder / "link"
+    link.symlink_to(prefix / "bin/gimlet")
+    assert_trains_anywhere(link, gimlet)
+
+
+def test_an_installed_config_never_takes_the_place_of_the_users(gimlet):
+    assert gimlet.json("show", "fashion_mnist.lua")["macros"]["WIDTH"] == 256
+    assert "did you mean 'fashion_mnist.lua'?" in gimlet.error("show", "fashion_mnist")
+    assert "No such file" in gimlet.error("show", "./fashion_mnist.lua")
+    (gimlet.folder / "fashion_mnist.lua").symlink_to("mine.lua")
+    assert "No such file" in gimlet.error("show", "fashion_mnist.lua")
+    gimlet.write("mine.lua", (ROOT / "configs/fashion_mnist.lua").read_text() + "WIDTH = 6")
+    assert gimlet.json("show", "fashion_mnist.lua")["macros"]["WIDTH"] == 6
+
+
+def test_the_completions_are_the_programs(prefix, gimlet):
+    for shell, name in {"bash": "bash-completion/completions/gimlet", "zsh": "zsh/site-functions/_gimlet"}.items():
+        assert (prefix / "share" / name).read_text() == gimlet("completion", shell).stdout
+
+
+@pytest.mark.skipif(not shutil.which("groff"), reason="groff is absent")
+def test_the_man_page_has_every_command_and_flag(prefix, gimlet):
+    page = prefix / "share/man/man1/gimlet.1"
+    assert page.read_text() == gimlet("help", "--man").stdout == gimlet.json("help", "--man")["man_page"]
+    assert "takes no name" in gimlet.error("help", "--man", "train")
+    shown = " ".join(run("groff", "-man", "-ww", "-Tascii", "-rLL=500n", "-P-cbou", page, silent=True).split())
+    for command in gimlet.json("help")["commands"]:
+        text = f"gimlet {command['name']} {command['usage']} {command['doc']} {command['details'] or ''}"
+        assert " ".join(text.split()) in shown
+        for flag in command["flags"]:
+            assert " ".join(f"--{flag['name']} {flag['value'] or ''} {flag['doc']}".split()) in shown
+
+
+@pytest.mark.full_size
+@pytest.mark.skipif(not shutil.which("dpkg-shlibdeps"), reason="this is no Debian system")
+def test_the_debian_package(gimlet):
+    folder = gimlet.folder / "package"
+    options = ["-B", folder, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=gzip"]
+    run("cpack", "--config", BINARY.parent / "CPackConfig.cmake", *options, umask=0o077)
+    (package,) = folder.glob("gimlet_*.deb")
+
+    def field(name):
+        return {item.split()[0] for item in run("dpkg-deb", "--field", package, name).split(",")}
+
+    assert field("Version") == {gimlet.json("--version")["version"]}
+    needed = " ".join(field("Depends"))
+    assert all(name in needed for name in ("libc6", "liblua5.4", "libjansson", "libhdf5"))
+    assert not re.search(r"mpi|cuda|cublas|nccl|dataset|-dev", needed)
+    assert "dataset-fashion-mnist" in field("Recommends")
+    assert ("openmpi-bin" in field("Recommends")) == (BINARY.parent / "libgimlet-mpi.so").exists()
+    entries = {tuple(line.split()[:2]) for line in run("dpkg-deb", "--contents", package).splitlines()}
+    assert entries == {(mode, "root/root") for mode in ("drwxr-xr-x", "-rwxr-xr-x", "-rw-r--r--", "lrwxrwxrwx")}
+
+    run("dpkg-deb", "--extract", package, folder / "root")
+    for name in ("man/man1/gimlet.1.gz", "zsh/vendor-completions/_gimlet", "doc/gimlet/copyright"):
+        assert (folder / "root/usr/share" / name).is_file()
+    assert_trains_anywhere(folder / "root/usr/bin/gimlet", gimlet)
 
 
 def test_the_program_that_was_built_takes_no_library_from_the_working_folder(gimlet):
