@@ -1,10 +1,10 @@
 """The experiment language with the real components, through show and diff."""
 
 import json
-import re
 import shutil
 import subprocess
 
+import manual
 import pytest
 from conftest import BINARY
 
@@ -18,20 +18,16 @@ train.threads = 1
 """
 
 
-def examples(root, language):
-    return re.findall(rf"```{language}\n(.*?)```", (root / "docs/language.md").read_text(), re.S)
-
-
 @pytest.fixture
-def small(gimlet, root):
-    for text in examples(root, "lua"):
-        gimlet.write(re.match(r"-- (\w+\.lua)", text)[1], text)
+def small(gimlet):
+    for name, text in manual.files("docs/language.md").items():
+        gimlet.write(name, text)
     return "small.lua"
 
 
 def test_the_manuals_examples(gimlet, root, small):
     shown = gimlet.json("show", small)
-    assert json.loads(examples(root, "json")[0]).items() <= shown["values"].items()
+    assert json.loads(manual.blocks("docs/language.md", "json")[0].text).items() <= shown["values"].items()
     assert shown == gimlet.json("show", root / "configs/fashion_mnist.lua")
     assert gimlet("show", "wider.lua").stderr == ""
     assert gimlet.json("diff", small, "wider.lua")["changes"] == [

@@ -6,6 +6,7 @@ import re
 import shutil
 
 import h5py
+import manual
 import numpy as np
 import pytest
 import runs
@@ -34,10 +35,9 @@ def test_the_tutorial_shows_the_files_that_are_tested(root):
     assert len((root / "configs/llama/block.lua").read_text().splitlines()) < 60
 
 
-def test_the_other_examples_of_the_page_train(gimlet, root):
-    examples = re.findall(r"```lua\n(define \{\n.*?)```", (root / "docs/lua-components.md").read_text(), re.DOTALL)
+def test_the_other_examples_of_the_page_train(gimlet):
     config = "train.model = classifier { loss = focal {} }\ntrain.optimizer = sgd { lr = restarts { period = 4 } }"
-    write(gimlet, "".join(examples), config)
+    write(gimlet, manual.files("docs/lua-components.md")["extras.lua"], config)
     rates = [line["lr"] for line in runs.metrics(train(gimlet, "run"), "train")]
     assert rates[4:] == rates[:2] != rates[2:4]
 

@@ -4,6 +4,7 @@ import json
 import shlex
 
 import h5py
+import manual
 import numpy as np
 import pytest
 from native import SPIRALS, TWINS, build_plugin
@@ -336,8 +337,8 @@ def test_sweeps_scripts_and_reports_take_plugins(gimlet):
     assert json.loads(gimlet("run", *WITH_TWINS, "--json", "script.lua").stdout) == ["finished", 9]
 
 
-def test_the_manuals_plugin_works(gimlet, root):
-    source = (root / "docs/plugins.md").read_text().split("```c\n")[1].split("```")[0]
+def test_the_manuals_plugin_works(gimlet):
+    source = manual.files("docs/plugins.md")["mine.c"]
     run = train(
         gimlet, "run", "a.lua", "classifier.body=gain{start=3}", "LR=0", "--plugin", build_plugin(gimlet, source)
     )
