@@ -8,6 +8,7 @@
 #include "checkpoints/spec.h"
 #include "checkpoints/storage.h"
 #include "core/base/checksum.h"
+#include "core/base/json.h"
 #include "core/parallel/agreement.h"
 
 gm_status gm_checkpoint_blame(const gm_checkpoint *checkpoint, gm_status status, gm_error *err) {
@@ -61,8 +62,7 @@ static gm_status read_json(gm_checkpoint *checkpoint, const char *path, json_t *
     json_decref(*json);
     *json = json_loadb(text, size, JSON_ALLOW_NUL, &fault);
     if (*json) return GM_OK;
-    /* Jansson has no text for most failed allocations. */
-    if (!fault.text[0] || json_error_code(&fault) == json_error_out_of_memory) return gm_out_of_memory(err);
+    if (gm_json_lacked_memory(&fault)) return gm_out_of_memory(err);
     return gm_fail(err, GM_E_CHECKPOINT, "'%s' is not JSON: %s", path, fault.text);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "checkpoints/safetensors.h"
+#include "core/base/json.h"
 
 enum { LENGTH_BYTES = 8, LARGEST_HEADER = 100000000 };
 
@@ -114,11 +115,14 @@ static gm_status read_header(listing *l, int file, gm_error *err) {
     if (memcmp(&length, "version ", LENGTH_BYTES) == 0)
         return gm_fail(err, GM_E_DATA, "it is only a Git LFS pointer; run `git lfs pull` in its folder");
     length = le64toh(length);
-    if (length > (uint64_t)GM_MIN(info.st_size - LENGTH_BYTES, LARGEST_HEADER))
+    if (length > (uint64_t)(info.st_size - LENGTH_BYTES))
         return gm_fail(err, GM_E_DATA,
                        "its header would take %" PRIu64 " of its %" PRId64
                        " bytes; it is cut off, or no safetensors file",
                        length, (int64_t)info.st_size);
+    if (length > LARGEST_HEADER)
+        return gm_fail(err, GM_E_DATA, "its header is larger than the limit of %s bytes",
+                       gm_show_count(LARGEST_HEADER).text);
     l->data_start = LENGTH_BYTES + (int64_t)length;
     l->data_bytes = info.st_size - l->data_start;
     char *text = GM_NEW(l->pool, char, length + 1);
@@ -127,6 +131,7 @@ static gm_status read_header(listing *l, int file, gm_error *err) {
     json_error_t fault;
     l->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
     if (json_is_object(l->header)) return GM_OK;
+    if (!l->header && gm_json_lacked_memory(&fault)) return gm_out_of_memory(err);
     return gm_fail(err, GM_E_DATA, "its header is not a JSON object: %s", l->header ? "it is a list" : fault.text);
 }
 

@@ -229,14 +229,9 @@ static gm_status parse_path_or_numbers(gm_infer_input *input, gm_span line, gm_a
 }
 
 static gm_status read_line(gm_infer_input *input, bool *ended, gm_error *err) {
-    gm_text_clear(&input->line);
-    do {
-        gm_span piece;
-        GM_TRY(gm_lines_next(input->lines, &piece, err));
-        *ended = piece.size == 0;
-        if (!*ended) gm_text_append(&input->line, piece.bytes, piece.size - !input->lines->inside_line);
-        if (input->line.failed) return gm_out_of_memory(err);
-    } while (input->lines->inside_line);
+    GM_TRY(gm_lines_next_whole(input->lines, &input->line, err));
+    *ended = input->line.size == 0;
+    if (!*ended) input->line.bytes[--input->line.size] = '\0'; /* In place of its "\n". */
     return GM_OK;
 }
 

@@ -88,7 +88,14 @@ gm_status gm_make_folders(const char *path, gm_error *err) {
     return GM_OK;
 }
 
+static gm_status too_large(const char *path, size_t limit, gm_error *err) {
+    return gm_fail(err, GM_E_IO, "cannot read '%s': it is larger than the limit of %s", path,
+                   gm_show_bytes((double)limit).text);
+}
+
 static gm_status read_to_end(int file, const char *path, size_t limit, gm_text *text, gm_error *err) {
+    struct stat info;
+    if (fstat(file, &info) == 0 && (size_t)info.st_size > limit) return too_large(path, limit, err);
     for (;;) {
         char block[1 << 16];
         ssize_t got = read(file, block, sizeof block);
@@ -97,9 +104,7 @@ static gm_status read_to_end(int file, const char *path, size_t limit, gm_text *
         if (got < 0) return fail_on("read", path, err);
         gm_text_append(text, block, (size_t)got);
         if (text->failed) return gm_out_of_memory(err);
-        if (text->size > limit)
-            return gm_fail(err, GM_E_IO, "cannot read '%s': it is larger than the limit of %s", path,
-                           gm_show_bytes((double)limit).text);
+        if (text->size > limit) return too_large(path, limit, err);
     }
 }
 

@@ -140,3 +140,8 @@ gm_status gm_write_json_file(const char *path, json_t *value, gm_error *err) {
     gm_text_free(&text);
     return status;
 }
+
+/* It has no text for most failed allocations. */
+bool gm_json_lacked_memory(const json_error_t *fault) {
+    return !fault->text[0] || json_error_code(fault) == json_error_out_of_memory;
+}

@@ -18,6 +18,9 @@ json_t *gm_json_bytes(const char *bytes, size_t size);
 void gm_json_set(json_t **object, const char *key, json_t *value);
 void gm_json_append(json_t **array, json_t *value);
 
+/* Whether Jansson's parser failed for want of memory, and not by a fault in the text. */
+bool gm_json_lacked_memory(const json_error_t *fault);
+
 typedef enum { GM_JSON_LINE, GM_JSON_INDENTED } gm_json_layout;
 
 /* Appends the value and a newline, with each real as the shortest decimal that reads back the same.

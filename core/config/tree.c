@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "core/base/text.h"
+
 const char *gm_item_path(gm_pool *pool, const char *path, const gm_component *const *stages, size_t count,
                          size_t index) {
     bool named = stages[index] != NULL;
@@ -11,12 +13,20 @@ const char *gm_item_path(gm_pool *pool, const char *path, const gm_component *co
                  : gm_pool_format(pool, "%s.%zu", path, index + 1);
 }
 
+/* An argument may be a whole config, which would leave a message no room for the cause. */
+static gm_label shorten(const char *argument) {
+    enum { LONGEST = 240 };
+    int size = (int)strnlen(argument, LONGEST);
+    while (size > 0 && (argument[size] & 0xC0) == 0x80) size--;
+    return gm_format("%.*s%s", size, argument, argument[size] ? "..." : "");
+}
+
 gm_error gm_show_place(gm_place place) {
     gm_error shown;
     if (!place.file)
         gm_error_set(&shown, "the default");
     else if (place.line == 0)
-        gm_error_set(&shown, "argument '%s'", place.file);
+        gm_error_set(&shown, "argument '%s'", shorten(place.file).text);
     else
         gm_error_set(&shown, "%s:%d", place.file, place.line);
     return shown;

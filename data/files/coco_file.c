@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/json.h"
 #include "data/files/coco_mask.h"
 #include "data/files/reader.h"
 
@@ -32,6 +33,7 @@ static gm_status parse(gm_reader *reader, json_t **root, gm_error *err) {
     json_error_t fault;
     *root = json_load_callback(feed_parser, &f, JSON_REJECT_DUPLICATES, &fault);
     if (*root || f.status != GM_OK) return f.status;
+    if (gm_json_lacked_memory(&fault)) return gm_context(err, gm_out_of_memory(err), "%s", name);
     return gm_fail(err, GM_E_DATA, "%s is not valid JSON: line %d, column %d: %s", name, fault.line, fault.column,
                    fault.text);
 }

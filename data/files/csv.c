@@ -9,7 +9,7 @@
 #include "data/files/lines.h"
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
-enum { LONGEST_RECORD = 64 << 20, SEARCH_WINDOW = 4096 };
+enum { MOST_CELLS = 1000000, SEARCH_WINDOW = 4096 };
 
 static const char *name_of(const gm_csv *csv) { return gm_reader_facts(csv->reader)->name; }
 
@@ -57,9 +57,9 @@ static gm_status take_line(gm_csv *csv, gm_text *text, bool *ended, gm_error *er
         size = line_size(csv, ahead);
         gm_text_append(text, ahead.bytes, size);
         skip(csv, size);
-        if (text->size > LONGEST_RECORD)
+        if (text->size > GM_LONGEST_LINE)
             return gm_fail(err, GM_E_DATA, "%s, line %" PRId64 ": the record is longer than %s; is a quote left open?",
-                           name_of(csv), csv->line, gm_show_bytes(LONGEST_RECORD).text);
+                           name_of(csv), csv->line, gm_show_bytes(GM_LONGEST_LINE).text);
     } while (size + csv->unit > ahead.size);
     skip(csv, csv->unit);
     if (narrow(csv, ahead.bytes + size) == '\n') return GM_OK;
@@ -195,6 +195,10 @@ static gm_status split_record(gm_csv *csv, bool *is_empty, gm_error *err) {
     char *end = csv->record.bytes + csv->record.size;
     *is_empty = true;
     for (char *at = csv->record.bytes + mark_size(csv); at <= end; at++) {
+        if (csv->cells.count == MOST_CELLS)
+            return blame_line(
+                csv, csv->line,
+                gm_fail(err, GM_E_DATA, "the record has more than %s cells", gm_show_count(MOST_CELLS).text), err);
         gm_span cell;
         gm_status status = take_cell(csv, &at, end, &cell, err);
         if (status != GM_OK) return gm_csv_blame(csv, csv->cells.count, status, err);

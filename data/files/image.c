@@ -5,7 +5,7 @@
 
 #include "data/files/image_formats.h"
 
-enum { SIGNATURE_SIZE = 12 };
+enum { SIGNATURE_SIZE = 12, LARGEST_FILE = 256 << 20 };
 
 static bool has_at(gm_span head, size_t offset, const char *magic) {
     return head.size >= offset + strlen(magic) && memcmp(head.bytes + offset, magic, strlen(magic)) == 0;
@@ -78,10 +78,14 @@ gm_status gm_decode_image(gm_span content, const char *name, int64_t channels, g
 }
 
 static gm_status read_rest(gm_reader *reader, gm_text *content, gm_error *err) {
+    const gm_file_facts *facts = gm_reader_facts(reader);
     for (;;) {
         gm_span ahead;
         GM_TRY(gm_reader_peek(reader, 1, &ahead, err));
         if (ahead.size == 0) return GM_OK;
+        if (facts->size > LARGEST_FILE || content->size + ahead.size > LARGEST_FILE)
+            return gm_fail(err, GM_E_DATA, "%s is larger than the limit of %s for an image", facts->name,
+                           gm_show_bytes(LARGEST_FILE).text);
         gm_text_append(content, ahead.bytes, ahead.size);
         if (content->failed) return gm_out_of_memory(err);
         gm_reader_skip(reader, ahead.size);

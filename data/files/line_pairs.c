@@ -34,14 +34,10 @@ static gm_status refuse_returns(const line_file *file, gm_error *err) {
 }
 
 static gm_status next_line(line_file *file, gm_span *line, gm_error *err) {
-    gm_text_clear(&file->line);
-    do {
-        GM_TRY(gm_lines_next(&file->lines, line, err));
-        gm_text_append(&file->line, line->bytes, line->size);
-    } while (file->lines.inside_line);
+    GM_TRY(gm_lines_next_whole(&file->lines, &file->line, err));
     file->ended = file->line.size == 0;
     *line = (gm_span){gm_text_get(&file->line), file->line.size - !file->ended};
-    return file->line.failed ? gm_out_of_memory(err) : refuse_returns(file, err);
+    return refuse_returns(file, err);
 }
 
 static gm_status split_at_tab(const line_file *file, gm_span lines[GM_SIDES], gm_error *err) {

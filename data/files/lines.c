@@ -86,3 +86,17 @@ gm_status gm_lines_next(gm_lines *lines, gm_span *piece, gm_error *err) {
     return gm_fail(err, GM_E_DATA, "%s, line %" PRId64 ": %s; save it as UTF-8", gm_reader_facts(lines->reader)->name,
                    lines->number, err->text);
 }
+
+gm_status gm_lines_next_whole(gm_lines *lines, gm_text *line, gm_error *err) {
+    gm_text_clear(line);
+    do {
+        gm_span piece;
+        GM_TRY(gm_lines_next(lines, &piece, err));
+        if (line->size + piece.size > GM_LONGEST_LINE)
+            return gm_fail(err, GM_E_DATA, "%s, line %" PRId64 ": the line is longer than %s",
+                           gm_reader_facts(lines->reader)->name, lines->number, gm_show_bytes(GM_LONGEST_LINE).text);
+        gm_text_append(line, piece.bytes, piece.size);
+        if (line->failed) return gm_out_of_memory(err);
+    } while (lines->inside_line);
+    return GM_OK;
+}

@@ -6,7 +6,7 @@
 
 #include "core/base/checksum.h"
 
-enum { LENGTH = 8, CHECKSUM = 4 };
+enum { LENGTH = 8, CHECKSUM = 4, LARGEST_RECORD = 256 << 20 };
 
 /* Whether the checksum that follows these bytes is theirs. */
 static bool is_intact(const char *bytes, size_t size) {
@@ -68,6 +68,9 @@ gm_status gm_tfrecords_next(gm_tfrecords *records, gm_span *payload, gm_error *e
                       err);
     }
     size_t size = (size_t)length_of(head);
+    if (size > LARGEST_RECORD)
+        return refuse(records, gm_format("it is larger than the limit of %s", gm_show_bytes(LARGEST_RECORD).text).text,
+                      err);
     gm_reader_skip(records->reader, GM_TFRECORD_HEAD);
     GM_TRY(read_body(records, size + CHECKSUM, err));
     if (!is_intact(records->room.bytes, size))

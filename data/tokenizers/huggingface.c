@@ -96,7 +96,10 @@ static gm_status read_config(const reading *r, gm_error *err) {
     const json_t *given = json_object_get(r->json[CONFIG], "vocab_size");
     if (given && !json_is_integer(given)) return gm_fail(err, GM_E_DATA, "vocab_size must be a whole number");
     int64_t count = (int64_t)r->set->tokens.count, size = given ? json_integer_value(given) : count;
-    if (size < count || size > MOST_TOKENS)
+    if (size > MOST_TOKENS)
+        return gm_fail(err, GM_E_DATA, "vocab_size is %" PRId64 ", but the limit is %s", size,
+                       gm_show_count(MOST_TOKENS).text);
+    if (size < count)
         return gm_fail(err, GM_E_DATA, "vocab_size is %" PRId64 ", but the tokenizer has %" PRId64 " tokens", size,
                        count);
     if (!gm_pad_tokens(r->set, size)) return gm_out_of_memory(err);

@@ -42,7 +42,7 @@ typedef struct gm_tokenizer_methods {
 /* Corpora such as WikiText spell their rare words this way already, and so share the token. */
 #define GM_UNKNOWN_WORD "<unk>"
 
-enum { GM_T5_SENTINELS = 100, GM_MOST_SENTINELS = 1000, GM_MOST_TOKENIZER_BYTES = 1 << 30 };
+enum { GM_T5_SENTINELS = 100, GM_MOST_SENTINELS = 1000, GM_MOST_TOKENIZER_BYTES = 256 << 20 };
 
 /* "<extra_id_7>" */
 gm_label gm_sentinel_name(int64_t number);

@@ -1,6 +1,7 @@
 #include "data/tokenizers/tokenizer_json.h"
 
 #include "core/base/files.h"
+#include "core/base/json.h"
 #include "data/tokenizers/bpe/merges.h"
 
 static gm_status parse_object(const char *path, const char *text, size_t size, json_t **json, gm_error *err) {
@@ -8,6 +9,7 @@ static gm_status parse_object(const char *path, const char *text, size_t size, j
     json_error_t fault;
     *json = json_loadb(text + mark, size - mark, JSON_ALLOW_NUL, &fault);
     if (json_is_object(*json)) return GM_OK;
+    if (!*json && gm_json_lacked_memory(&fault)) return gm_context(err, gm_out_of_memory(err), "'%s'", path);
     if (!*json)
         return gm_fail(err, GM_E_DATA, "'%s', line %d, column %d: not JSON: %s", path, fault.line, fault.column,
                        fault.text);

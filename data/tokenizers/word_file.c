@@ -67,6 +67,9 @@ static gm_status read_token(reading *r, gm_span token, gm_error *err) {
 static gm_status read_line(void *context, gm_span piece, const gm_lines *lines, gm_error *err) {
     reading *r = context;
     r->lines = lines->number;
+    if (GM_MAX(gm_reader_facts(lines->reader)->size, gm_reader_tell(lines->reader)) > GM_MOST_TOKENIZER_BYTES)
+        return gm_fail(err, GM_E_DATA, "'%s' is larger than the limit of %s for a vocabulary", r->path,
+                       gm_show_bytes(GM_MOST_TOKENIZER_BYTES).text);
     gm_status status = lines->inside_line ? gm_fail(err, GM_E_DATA, "the line is too long for a token")
                                           : read_token(r, (gm_span){piece.bytes, piece.size - 1}, err);
     return gm_context(err, status, "'%s', line %" PRId64, r->path, r->lines);

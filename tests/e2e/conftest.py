@@ -10,6 +10,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GIMLET", ROOT / "build/release/gimlet")).resolve()
 SANITIZER_STATUS = 99
+SANITIZED = BINARY.exists() and b"libasan" in BINARY.read_bytes()
 
 
 class Gimlet:

@@ -56,6 +56,7 @@ local function split_list(text)
   local items, depth, start = {}, 0, 2
   for at, char in punctuation(text) do
     if char:find "[[{(]" then depth = depth + 1 elseif char ~= "," then depth = depth - 1 end
+    values.check_depth(depth)
     if depth == 0 or (depth == 1 and char == ",") then
       local item = text:sub(start, at - 1):match "^%s*(.-)%s*$"
       local has_key = text:find "^{" and item:find "^%b[]%s*=[^=]"
@@ -73,6 +74,7 @@ local function with_braces(text)
   for at, char in punctuation(text) do
     if char == "[" then
       table.insert(open, at)
+      values.check_depth(#open)
     elseif char == "]" and #open > 0 then
       local start = table.remove(open)
       if not text:sub(1, start - 1):find "[%w_)%]]%s*$" and not text:find("^%s*=[^=]", at + 1) then

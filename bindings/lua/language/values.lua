@@ -36,6 +36,10 @@ function values.sorted_keys(plain)
   return keys
 end
 
+function values.check_depth(depth)
+  if depth > MOST_DEPTH then pass.raise(("a value is nested more than %d deep"):format(MOST_DEPTH)) end
+end
+
 -- Completes a node that has `items`, or `entries` of { key, value, place }.
 function values.compound(node)
   node.size, node.depth = 1, 1
@@ -46,7 +50,7 @@ function values.compound(node)
     node.size = node.size + (compound and child.size or 1)
     node.depth = math.max(node.depth, compound and child.depth + 1 or 1)
   end
-  if node.depth > MOST_DEPTH then pass.raise(("a value is nested more than %d deep"):format(MOST_DEPTH)) end
+  values.check_depth(node.depth)
   if node.size > MOST_SIZE then pass.raise(("a value has more than %d parts"):format(MOST_SIZE)) end
   return node
 end
@@ -91,22 +95,24 @@ end
 
 local freeze
 
-local function freeze_table(plain, what, place, open, depth)
-  if open[plain] then return refuse(what, "a table that contains itself", place) end
+-- `seen` has each table's node, or true while that is being made. A table that is used many times is frozen once.
+local function freeze_table(plain, what, place, seen, depth)
+  if seen[plain] == true then return refuse(what, "a table that contains itself", place) end
+  if seen[plain] then return seen[plain] end
   if getmetatable(plain) then return refuse(what, "a table with a metatable", place) end
   if depth > MOST_DEPTH then pass.raise(("%s is nested more than %d deep"):format(what, MOST_DEPTH), place) end
-  open[plain] = true
+  seen[plain] = true
   local items, entries, is_list = {}, {}, true
   for i, key in ipairs(values.sorted_keys(plain)) do
     is_list = is_list and key == i
-    items[i] = freeze(plain[key], what, place, open, depth + 1)
+    items[i] = freeze(plain[key], what, place, seen, depth + 1)
     entries[i] = { key = key, value = items[i] }
   end
-  open[plain] = nil
-  return values.compound(is_list and { type = "list", items = items } or { type = "table", entries = entries })
+  seen[plain] = values.compound(is_list and { type = "list", items = items } or { type = "table", entries = entries })
+  return seen[plain]
 end
 
-function freeze(value, what, place, open, depth)
+function freeze(value, what, place, seen, depth)
   local kind = type(value)
   if kind == "nil" then return values.NIL end
   if kind == "string" and value:find("\0", 1, true) then return refuse(what, "a string with a NUL byte", place) end
@@ -115,7 +121,7 @@ function freeze(value, what, place, open, depth)
   local node = nodes[value]
   if type(node) == "function" then return node() end
   if node and node.lone then node.lone.used = true end
-  return node or freeze_table(value, what, place, open, depth)
+  return node or freeze_table(value, what, place, seen, depth)
 end
 
 -- The node of a file's value. `what` names its holder, for messages.
