@@ -86,25 +86,25 @@ static gm_status open_first_whole(gm_series series, const gm_listener *listener,
 gm_status gm_series_open_newest(const char *folder, const gm_listener *listener, gm_checkpoint **checkpoint,
                                 gm_error *err) {
     *checkpoint = NULL;
-    /* A live run may remove a checkpoint between listing and opening, but only once there is a newer one. */
-    for (int attempts_left = 20;; attempts_left--) {
+    for (int listings = 1;; listings++) {
         gm_pool pool = {0};
         gm_series series;
         bool vanished = false;
         gm_status status = gm_series_list(&pool, folder, &series, err);
         if (status == GM_OK) status = open_first_whole(series, listener, checkpoint, &vanished, err);
         gm_pool_free(&pool);
-        if (!vanished || !attempts_left) return status;
+        if (!vanished || listings == GM_MOST_LISTINGS) return status;
     }
 }
 
-static gm_status set_aside(gm_pool *pool, const char *path, const gm_listener *listener, gm_error *err) {
-    const char *name = gm_pool_format(pool, "%s.damaged", path);
+static gm_status set_aside(gm_pool *pool, const char *path, const char *label, const gm_listener *listener,
+                           gm_error *err) {
+    const char *name = gm_pool_format(pool, "%s.%s", path, label);
     for (int number = 2; name && access(name, F_OK) == 0; number++)
-        name = gm_pool_format(pool, "%s.damaged-%d", path, number);
+        name = gm_pool_format(pool, "%s.%s-%d", path, label, number);
     if (!name) return gm_out_of_memory(err);
     if (rename(path, name) != 0) return gm_fail(err, GM_E_IO, "cannot set '%s' aside: %s", path, strerror(errno));
-    gm_tell(listener, GM_WARNING, "set a damaged checkpoint aside as '%s'", name);
+    gm_tell(listener, GM_WARNING, "set the %s checkpoint aside as '%s'", label, name);
     return GM_OK;
 }
 
@@ -125,23 +125,26 @@ static gm_status remove_all_but(const char *folder, const char *suffix, size_t k
     return status;
 }
 
-static gm_status clear_after(const char *folder, int64_t step, bool removes, const gm_listener *listener,
+/* Without a label, it removes them. */
+static gm_status clear_after(const char *folder, int64_t step, const char *label, const gm_listener *listener,
                              gm_error *err) {
     gm_pool pool = {0};
     gm_series series;
     gm_status status = gm_series_list(&pool, folder, &series, err);
     for (size_t i = 0; status == GM_OK && i < series.count && series.items[i].step > step; i++)
-        status = removes ? remove_item(series.items[i], err) : set_aside(&pool, series.items[i].path, listener, err);
+        status =
+            label ? set_aside(&pool, series.items[i].path, label, listener, err) : remove_item(series.items[i], err);
     gm_pool_free(&pool);
     return status == GM_OK ? remove_all_but(folder, ".tmp", 0, -1, err) : status;
 }
 
-gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err) {
-    return clear_after(folder, step, false, listener, err);
+gm_status gm_series_set_aside_after(const char *folder, int64_t step, const char *label, const gm_listener *listener,
+                                    gm_error *err) {
+    return clear_after(folder, step, label, listener, err);
 }
 
 gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err) {
-    return clear_after(folder, step, true, NULL, err);
+    return clear_after(folder, step, NULL, NULL, err);
 }
 
 gm_status gm_series_prune_sparing(const char *folder, int64_t keep, int64_t step, gm_error *err) {

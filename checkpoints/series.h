@@ -10,6 +10,10 @@ typedef struct {
 
 typedef GM_ARRAY(gm_series_item) gm_series;
 
+/* A live run may remove a checkpoint between listing and opening, but only once there is a newer one. So a reader that
+ * is left with none lists them again, up to this many times. */
+enum { GM_MOST_LISTINGS = 100 };
+
 /* "FOLDER/step-00001000.h5"; NULL when memory runs out. */
 const char *gm_series_path(gm_pool *pool, const char *folder, int64_t step);
 /* Newest first. A folder that does not exist is empty. */
@@ -31,8 +35,9 @@ gm_status gm_open_newest_checkpoint(const char *path, const gm_listener *listene
                                     gm_error *err);
 
 /* These are for the folder's one writer. */
-/* Renames each checkpoint past `step` to NAME.damaged, and removes what interrupted saves left. */
-gm_status gm_series_clear_after(const char *folder, int64_t step, const gm_listener *listener, gm_error *err);
+/* Renames each checkpoint past `step` to NAME.LABEL, such as "damaged", and removes what interrupted saves left. */
+gm_status gm_series_set_aside_after(const char *folder, int64_t step, const char *label, const gm_listener *listener,
+                                    gm_error *err);
 /* The same, but removes them. */
 gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err);
 /* Removes all but the newest `keep`; 0 keeps all. */

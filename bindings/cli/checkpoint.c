@@ -83,15 +83,13 @@ typedef struct {
     bool all_whole;
 } verdicts;
 
-static void verify_one(gm_series_item item, const gm_listener *listener, verdicts *found) {
+/* A checkpoint that its run has pruned meanwhile gets no verdict. */
+static void verify_one(gm_series_item item, verdicts *found) {
     gm_checkpoint *checkpoint;
     gm_error err;
     bool whole = gm_series_open(item, &checkpoint, &err) == GM_OK;
     gm_checkpoint_close(checkpoint);
-    if (!whole && gm_series_has_lost(item)) {
-        gm_tell(listener, GM_WARNING, "'%s' was removed before it could be verified", item.path);
-        return;
-    }
+    if (!whole && item.step >= 0 && gm_series_has_lost(item)) return;
     found->all_whole &= whole;
     gm_json_append(&found->list, json_pack("{so sb so}", "path", gm_json_string(item.path), "ok", whole, "error",
                                            gm_json_string(whole ? NULL : err.text)));
@@ -99,26 +97,38 @@ static void verify_one(gm_series_item item, const gm_listener *listener, verdict
     if (!whole) gm_print_error(err.text);
 }
 
-static int verify(gm_arguments *args) {
-    GM_ARRAY(gm_series_item) items = {0};
-    gm_error err;
-    for (size_t i = 1; i < args->operands.count; i++) {
+static gm_status verify_path(gm_pool *pool, const char *path, verdicts *found, gm_error *err) {
+    size_t before = json_array_size(found->list);
+    for (int listings = 0; listings < GM_MOST_LISTINGS; listings++) {
         gm_series series;
-        gm_status status = gm_list_checkpoints(&args->pool, args->operands.items[i], &series, &err);
-        for (size_t left = series.count; status == GM_OK && left > 0; left--)
-            if (!GM_PUSH(&args->pool, &items, series.items[left - 1])) status = gm_out_of_memory(&err);
-        if (status != GM_OK) return gm_report_failure(args, status, err.text);
+        GM_TRY(gm_list_checkpoints(pool, path, &series, err));
+        for (size_t left = series.count; left > 0; left--) verify_one(series.items[left - 1], found);
+        if (!found->list) return gm_out_of_memory(err);
+        if (json_array_size(found->list) > before) return GM_OK;
     }
+    return gm_fail(err, GM_E_CHECKPOINT, "each checkpoint of '%s' was removed before it could be verified", path);
+}
+
+static int print_verdicts(const gm_arguments *args, verdicts *found) {
+    int exit_status =
+        args->json ? gm_print_json(args, json_pack("{sb sO}", "ok", found->all_whole, "checkpoints", found->list))
+                   : gm_print_text(args, &found->lines);
+    return found->all_whole ? exit_status : GM_EXIT_FAILURE;
+}
+
+static int verify(gm_arguments *args) {
+    gm_error err;
+    gm_status status = GM_OK;
+    /* A misspelt path should not have to wait for the others. */
+    for (size_t i = 1; status == GM_OK && i < args->operands.count; i++)
+        status = gm_list_checkpoints(&args->pool, args->operands.items[i], &(gm_series){0}, &err);
     verdicts found = {.list = json_array(), .all_whole = true};
-    gm_listener listener = gm_console_listener(args);
-    for (size_t i = 0; i < items.count; i++) verify_one(items.items[i], &listener, &found);
-    found.all_whole &= json_array_size(found.list) > 0;
-    int exit_status = args->json
-                          ? gm_print_json(args, json_pack("{sb sO}", "ok", found.all_whole, "checkpoints", found.list))
-                          : gm_print_text(args, &found.lines);
+    for (size_t i = 1; status == GM_OK && i < args->operands.count; i++)
+        status = verify_path(&args->pool, args->operands.items[i], &found, &err);
+    int exit_status = status == GM_OK ? print_verdicts(args, &found) : gm_report_failure(args, status, err.text);
     json_decref(found.list);
     gm_text_free(&found.lines);
-    return found.all_whole ? exit_status : GM_EXIT_FAILURE;
+    return exit_status;
 }
 
 enum { USUALLY_AVERAGED = 8 };
@@ -127,10 +137,11 @@ enum { USUALLY_AVERAGED = 8 };
 static gm_status choose_inputs(gm_arguments *args, gm_derivation *d, gm_error *err) {
     const char *first = args->operands.items[1];
     if (args->operands.count == 2 && gm_is_folder(first)) {
+        d->run = first;
         d->most = USUALLY_AVERAGED;
         GM_TRY(gm_flag_int(args, "last", 1, &d->most, err));
         if (!d->output && !(d->output = gm_pool_format(&args->pool, "%s/avg", first))) return gm_out_of_memory(err);
-        return gm_list_checkpoints(&args->pool, first, &d->inputs, err);
+        return GM_OK;
     }
     for (size_t i = 1; i < args->operands.count; i++) {
         const char *path = args->operands.items[i];

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "bindings/cli/console.h"
@@ -37,9 +38,12 @@ static gm_status read_flags(const gm_arguments *args, gm_report_request *request
     return GM_OK;
 }
 
-/* In place, so that the path may be a link or a device. */
+/* A link or a device is written in place. A file is replaced, so that a full disk leaves the earlier page. */
 static gm_status write_page(const char *path, const gm_text *page, gm_error *err) {
     if (page->failed) return gm_out_of_memory(err);
+    struct stat info;
+    if (lstat(path, &info) != 0 || S_ISREG(info.st_mode))
+        return gm_write_file_unflushed(path, page->bytes, page->size, err);
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     gm_status status = file < 0 ? GM_OK : gm_write_all(file, path, page->bytes, page->size, err);
     if ((file >= 0 && close(file) == 0) || status != GM_OK) return status;

@@ -34,13 +34,17 @@ static void on_signal(int number) {
     errno = saved_errno;
 }
 
-static const int stop_signals[] = {SIGINT, SIGTERM, SIGUSR1};
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGUSR1, SIGHUP};
 static struct sigaction earlier_stop[GM_COUNT(stop_signals)], earlier_pipe;
 
 void gm_catch_stop_signals(bool acknowledge) {
     acknowledges = acknowledge;
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
-    for (size_t i = 0; i < GM_COUNT(stop_signals); i++) sigaction(stop_signals[i], &action, &earlier_stop[i]);
+    for (size_t i = 0; i < GM_COUNT(stop_signals); i++) {
+        sigaction(stop_signals[i], NULL, &earlier_stop[i]);
+        bool under_nohup = stop_signals[i] == SIGHUP && earlier_stop[i].sa_handler == SIG_IGN;
+        if (!under_nohup) sigaction(stop_signals[i], &action, NULL);
+    }
     /* Ctrl-C also ends the `tee` behind us, and a message to it must not end the run before it has saved. */
     sigaction(SIGPIPE, &(struct sigaction){.sa_handler = SIG_IGN}, &earlier_pipe);
 }

@@ -1,4 +1,4 @@
-/* SIGINT, SIGTERM and SIGUSR1 ask a run to save and stop. A second SIGINT ends the process at once. */
+/* SIGINT, SIGTERM, SIGHUP and SIGUSR1 ask a run to save and stop. A second SIGINT ends the process at once. */
 #pragma once
 
 #include <stdbool.h>

@@ -147,7 +147,7 @@ const gm_command gm_command_train = {
     .usage = "CONFIG... [NAME=VALUE...] [-o DIR] [--stop-at STEP] [--allow-changes]",
     .doc = "Train a model, or resume a run.",
     .details = "With -o, the same command again resumes the run, and prints only the summary once it has finished.\n"
-               "SIGINT, SIGTERM and SIGUSR1 save and stop after the current step.",
+               "SIGINT, SIGTERM, SIGHUP and SIGUSR1 save and stop after the current step.",
     .flags = flags,
     .min_operands = 1,
     .max_operands = -1,

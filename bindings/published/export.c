@@ -5,12 +5,12 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "bindings/published/family.h"
 #include "bindings/published/weights.h"
 #include "bindings/run/changes.h"
 #include "bindings/run/derived.h"
+#include "bindings/run/output_lock.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
 #include "core/base/files.h"
@@ -149,17 +149,27 @@ static int find_content(const char *path, const struct stat *info, int kind, str
     return place->level > 0 || kind != FTW_D;
 }
 
+static void remove_folder(const char *path) { nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS); }
+
 /* Renaming replaces nothing but an empty folder, so no file can be lost even to a race. */
-static gm_status write_folder(exporter *e, const char *folder, gm_error *err) {
-    const char *temporary = gm_pool_format(&e->pool, "%s.%ld.tmp", folder, (long)getpid());
-    const char *parent = gm_parent_folder(&e->pool, folder);
-    if (!temporary || !parent) return gm_out_of_memory(err);
-    GM_TRY(gm_make_folders(parent, err));
+static gm_status write_beside(exporter *e, const char *folder, gm_error *err) {
+    const char *temporary = gm_pool_format(&e->pool, "%s.gimlet-tmp", folder);
+    if (!temporary) return gm_out_of_memory(err);
+    remove_folder(temporary); /* That of an export which was killed. */
     if (mkdir(temporary, 0777) != 0) return gm_fail(err, GM_E_IO, "cannot make '%s': %s", temporary, strerror(errno));
     gm_status status = fill_folder(e, temporary, err);
-    if (status == GM_OK && rename(temporary, folder) != 0)
-        status = gm_fail(err, GM_E_IO, "cannot make '%s': %s", folder, strerror(errno));
-    if (status != GM_OK) nftw(temporary, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+    if (status == GM_OK) status = gm_commit_file(temporary, folder, err);
+    if (status != GM_OK) remove_folder(temporary);
+    return status;
+}
+
+static gm_status write_folder(exporter *e, const char *folder, gm_error *err) {
+    const char *parent = gm_parent_folder(&e->pool, folder);
+    GM_TRY(parent ? gm_make_folders(parent, err) : gm_out_of_memory(err));
+    gm_output_lock lock;
+    GM_TRY(gm_lock_output(folder, &lock, err));
+    gm_status status = write_beside(e, folder, err);
+    gm_unlock_output(&lock);
     return status;
 }
 

@@ -7,6 +7,7 @@
 #include "bindings/published/family.h"
 #include "bindings/published/weights.h"
 #include "bindings/run/derived.h"
+#include "bindings/run/output_lock.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
 #include "core/train/progress.h"
@@ -139,17 +140,26 @@ static gm_status match(importer *im, gm_error *err) {
 
 static gm_status write_checkpoint(importer *im, gm_error *err) {
     const gm_published_model *m = &im->model;
-    const char *parent = gm_parent_folder(&im->pool, im->output);
     gm_description description = {0};
     json_t *state = gm_progress_to_json(&(gm_progress){0});
-    gm_status status = state && parent ? gm_describe(m->experiment, &description, err) : gm_out_of_memory(err);
-    if (status == GM_OK) status = gm_make_folders(parent, err);
+    gm_status status = state ? gm_describe(m->experiment, &description, err) : gm_out_of_memory(err);
     gm_checkpoint_header header = {0, gm_text_get(&description.config), description.sources, state, &m->spec};
     gm_tensors parameters = {m->parameters.items, m->parameters.count};
     if (status == GM_OK)
         status = gm_checkpoint_from_safetensors(im->output, &header, parameters, im->sources, m->layouts, err);
     gm_description_free(&description);
     json_decref(state);
+    return status;
+}
+
+static gm_status write_output(importer *im, gm_error *err) {
+    const char *parent = gm_parent_folder(&im->pool, im->output);
+    GM_TRY(parent ? gm_make_folders(parent, err) : gm_out_of_memory(err));
+    gm_output_lock lock;
+    GM_TRY(gm_lock_output(im->output, &lock, err));
+    gm_status status = check_paths(im, err); /* Another import may have ended meanwhile. */
+    if (status == GM_OK) status = write_checkpoint(im, err);
+    gm_unlock_output(&lock);
     return status;
 }
 
@@ -160,7 +170,7 @@ gm_status gm_import_model(const char *folder, const char *output, const gm_liste
     gm_status status = check_paths(&im, err);
     if (status == GM_OK) status = read_model(&im, err);
     if (status == GM_OK) status = match(&im, err);
-    if (status == GM_OK) status = write_checkpoint(&im, err);
+    if (status == GM_OK) status = write_output(&im, err);
     if (status == GM_OK)
         *result = json_pack("{so ss sI}", "path", gm_json_string(output), "model_type", im.type, "parameters",
                             (json_int_t)im.model.parameter_count);

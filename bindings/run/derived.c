@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "bindings/run/output_lock.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
 #include "checkpoints/average.h"
@@ -76,14 +77,27 @@ static gm_status add_source(deriver *d, gm_series_item item, gm_error *err) {
     return GM_OK;
 }
 
-static gm_status open_sources(deriver *d, gm_error *err) {
-    gm_series inputs = d->request.inputs;
-    size_t most = (size_t)d->request.most;
-    for (size_t i = 0; i < inputs.count && (!most || d->sources.count < most); i++) {
-        gm_status status = add_source(d, inputs.items[i], err);
+static gm_status add_newest_sources(deriver *d, bool *lost, gm_error *err) {
+    gm_series series;
+    GM_TRY(gm_list_checkpoints(&d->pool, d->request.run, &series, err));
+    for (size_t i = 0; i < series.count && d->sources.count < (size_t)d->request.most; i++) {
+        gm_status status = add_source(d, series.items[i], err);
         if (status == GM_OK) continue;
-        if (!most || (status != GM_E_CHECKPOINT && !gm_series_has_lost(inputs.items[i]))) return status;
+        *lost = gm_series_has_lost(series.items[i]);
+        if (*lost) continue;
+        if (status != GM_E_CHECKPOINT) return status;
         gm_tell(d->request.listener, GM_WARNING, "%s", err->text);
+    }
+    return GM_OK;
+}
+
+static gm_status open_sources(deriver *d, gm_error *err) {
+    for (size_t i = 0; i < d->request.inputs.count; i++) GM_TRY(add_source(d, d->request.inputs.items[i], err));
+    bool lists = d->request.run;
+    for (int listings = 0; lists && listings < GM_MOST_LISTINGS; listings++) {
+        bool lost = false;
+        GM_TRY(add_newest_sources(d, &lost, err));
+        lists = lost && !d->sources.count;
     }
     if (!d->sources.count) return gm_fail(err, GM_E_CHECKPOINT, "there is no usable checkpoint to average");
     for (size_t i = 1; i < d->sources.count; i++) GM_TRY(gm_check_alike(d->sources.items[i], d->sources.items[0], err));
@@ -105,7 +119,9 @@ static gm_status choose_path(deriver *d, gm_error *err) {
     if (gm_is_url(output)) return gm_fail(err, GM_E_CONFIG, "cannot write '%s': %s", output, GM_URL_ADVICE);
     if (extension && strcmp(extension, ".h5") == 0 && !gm_is_folder(output)) {
         d->path = output;
-        return gm_is_file(output) ? check_replaceable(d, output, err) : GM_OK;
+        if (gm_is_file(output)) return check_replaceable(d, output, err);
+        const char *parent = gm_parent_folder(&d->pool, output);
+        return parent ? gm_make_folders(parent, err) : gm_out_of_memory(err);
     }
     d->folder = gm_absolute_path(&d->pool, gm_absolute_path(&d->pool, NULL, output), "checkpoints");
     d->path = d->folder ? gm_series_path(&d->pool, d->folder, step_of(d->sources.items[0])) : NULL;
@@ -130,10 +146,7 @@ static gm_status make_state(deriver *d, gm_error *err) {
     return d->state ? GM_OK : gm_out_of_memory(err);
 }
 
-static gm_status derive(deriver *d, json_t **result, gm_error *err) {
-    GM_TRY(open_sources(d, err));
-    GM_TRY(choose_path(d, err));
-    GM_TRY(make_state(d, err));
+static gm_status write_mean(const deriver *d, gm_error *err) {
     const gm_description *student = d->request.student;
     gm_checkpoint_header header = *gm_checkpoint_get_header(d->sources.items[0]);
     header.state = d->state;
@@ -143,11 +156,22 @@ static gm_status derive(deriver *d, json_t **result, gm_error *err) {
     }
     gm_averaging averaging = {d->sources.items, d->sources.count, &header, student ? gm_is_teacher_tensor : NULL};
     GM_TRY(gm_checkpoint_average(averaging, d->path, err));
-    if (d->folder) GM_TRY(gm_series_remove_after(d->folder, header.step, err));
-    if (d->folder) GM_TRY(gm_series_prune(d->folder, 1, err));
-    if (!result) return GM_OK;
-    *result =
-        json_pack("{so sI sO}", "path", gm_json_string(d->path), "step", (json_int_t)header.step, "steps", d->steps);
+    if (!d->folder) return GM_OK;
+    GM_TRY(gm_series_remove_after(d->folder, header.step, err));
+    return gm_series_prune(d->folder, 1, err);
+}
+
+static gm_status derive(deriver *d, json_t **result, gm_error *err) {
+    GM_TRY(open_sources(d, err));
+    GM_TRY(choose_path(d, err));
+    GM_TRY(make_state(d, err));
+    gm_output_lock lock;
+    GM_TRY(gm_lock_output(d->folder ? d->folder : d->path, &lock, err));
+    gm_status status = write_mean(d, err);
+    gm_unlock_output(&lock);
+    if (status != GM_OK || !result) return status;
+    *result = json_pack("{so sI sO}", "path", gm_json_string(d->path), "step", (json_int_t)step_of(d->sources.items[0]),
+                        "steps", d->steps);
     return *result ? GM_OK : gm_out_of_memory(err);
 }
 

@@ -19,9 +19,10 @@ void gm_description_free(gm_description *description);
 bool gm_is_teacher_tensor(const char *path);
 
 typedef struct {
-    gm_series inputs; /* The candidates. */
-    /* Takes the first so many that are whole, and warns of the others; with 0 it takes all, which must be whole. */
+    /* Of this run or folder of checkpoints, it takes the newest `most` that are whole, and warns of the others. */
+    const char *run;
     int64_t most;
+    gm_series inputs;              /* Without a run it takes all these, which must be whole. */
     const char *output;            /* A name that ends in ".h5", or a folder, which gets checkpoints/step-N.h5. */
     const gm_description *student; /* If set, it takes the place of the newest's, and the teacher is left out. */
     const gm_listener *listener;

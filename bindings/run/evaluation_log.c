@@ -8,11 +8,19 @@
 #include "core/base/files.h"
 #include "core/base/json.h"
 
+/* As a kill or a full disk may leave it. */
+static bool ends_within_line(int file) {
+    char last;
+    off_t size = lseek(file, 0, SEEK_END);
+    return size > 0 && pread(file, &last, 1, size - 1) == 1 && last != '\n';
+}
+
 /* One write, so that the lines of several evaluators do not mix. */
 static gm_status append_line(const char *path, const json_t *result, gm_error *err) {
-    int file = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
     if (file < 0) return gm_fail(err, GM_E_IO, "cannot write '%s': %s", path, strerror(errno));
     gm_text line = {0};
+    if (ends_within_line(file)) gm_text_add(&line, "\n");
     gm_json_write(&line, result, GM_JSON_LINE);
     gm_status status = line.failed ? gm_out_of_memory(err) : gm_write_all(file, path, line.bytes, line.size, err);
     gm_text_free(&line);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "bindings/lua/sources.h"
+#include "bindings/run/output_lock.h"
 #include "checkpoints/series.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
@@ -48,8 +49,8 @@ static int take_lock(int log) {
 }
 
 /* The lock is on a file that is open for writing and never replaced, as NFS requires. It ends with the process. */
-static gm_status lock(gm_folder *folder, gm_error *err) {
-    if (take_lock(folder->log) == 0) return GM_OK;
+static gm_status lock(const gm_folder *folder, int log, gm_error *err) {
+    if (take_lock(log) == 0) return GM_OK;
     if (errno == EWOULDBLOCK) return gm_fail(err, GM_E_IO, "'%s' is in use by another gimlet process", folder->path);
     gm_tell(folder->listener, GM_WARNING, "cannot lock '%s' (%s), so a second writer would go unnoticed", folder->path,
             strerror(errno));
@@ -95,7 +96,7 @@ gm_status gm_folder_inspect(const char *path, const gm_listener *listener, gm_fo
     if (!gm_is_folder(folder->path)) return GM_OK;
     /* If this fails, so will the claim, with the cause. Until then a finished run may be read-only. */
     folder->log = open(folder->metrics, O_RDWR | O_APPEND | O_CLOEXEC);
-    if (folder->log >= 0) GM_TRY(lock(folder, err));
+    if (folder->log >= 0) GM_TRY(lock(folder, folder->log, err));
     folder->record = read_record(folder);
     if (folder->record) return GM_OK;
     gm_series series = {0};
@@ -137,22 +138,49 @@ static gm_status make_new_folder(gm_folder *folder, const char *name, gm_error *
     return set_paths(folder, path, err);
 }
 
+static gm_status make_log(const gm_folder *folder, int *log, gm_error *err) {
+    *log = open(folder->metrics, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    return *log >= 0 ? GM_OK : gm_fail(err, GM_E_IO, "cannot write '%s': %s", folder->metrics, strerror(errno));
+}
+
+static bool has_record(const gm_folder *folder, const json_t *expected) {
+    json_t *record = read_record(folder);
+    bool same = record ? json_equal(record, expected) : !expected;
+    json_decref(record);
+    return same;
+}
+
 gm_status gm_folder_claim(gm_folder *folder, const char *name, gm_error *err) {
     if (folder->log >= 0) return GM_OK;
     GM_TRY(folder->path ? gm_make_folders(folder->path, err) : make_new_folder(folder, name, err));
-    folder->log = open(folder->metrics, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (folder->log < 0) return gm_fail(err, GM_E_IO, "cannot write '%s': %s", folder->metrics, strerror(errno));
-    GM_TRY(lock(folder, err));
-    json_t *record = read_record(folder);
-    bool as_inspected = record ? json_equal(record, folder->record) : !folder->record;
-    json_decref(record);
-    return as_inspected ? GM_OK
-                        : gm_fail(err, GM_E_IO, "another gimlet process has just written to '%s'", folder->path);
+    GM_TRY(make_log(folder, &folder->log, err));
+    GM_TRY(lock(folder, folder->log, err));
+    if (has_record(folder, folder->record)) return GM_OK;
+    return gm_fail(err, GM_E_IO, "another gimlet process has just written to '%s'", folder->path);
+}
+
+/* The log keeps its descriptor, which a save on another thread may be flushing. */
+gm_status gm_folder_confirm(const gm_folder *folder, gm_error *err) {
+    if (!gm_has_left_path(folder->log, folder->metrics)) return GM_OK;
+    if (!folder->written || !has_record(folder, folder->written))
+        return gm_fail(err, GM_E_IO, "'%s' was moved or removed during the run", folder->path);
+    int log;
+    GM_TRY(make_log(folder, &log, err));
+    flock(folder->log, LOCK_UN); /* It may be the same file after all, where the system's numbers for files change. */
+    gm_status status = lock(folder, log, err);
+    if (status == GM_OK && dup3(log, folder->log, O_CLOEXEC) < 0)
+        status = gm_fail(err, GM_E_IO, "cannot write '%s': %s", folder->metrics, strerror(errno));
+    close(log);
+    if (status == GM_OK)
+        gm_tell(folder->listener, GM_WARNING, "'%s' was replaced or removed during the run, so it may lack lines",
+                folder->metrics);
+    return status;
 }
 
 void gm_folder_close(gm_folder *folder) {
     if (folder->log >= 0) close(folder->log);
     json_decref(folder->record);
+    json_decref(folder->written);
     gm_pool_free(&folder->pool);
     *folder = (gm_folder){.log = -1};
 }
@@ -167,9 +195,11 @@ static gm_status write_json(const char *path, const json_t *json, bool flush, gm
     return status;
 }
 
-gm_status gm_folder_write_record(const gm_folder *folder, json_t *record, gm_error *err) {
-    gm_status status = write_json(folder->record_path, record, !gm_is_file(folder->record_path), err);
-    json_decref(record);
+gm_status gm_folder_write_record(gm_folder *folder, json_t *record, gm_error *err) {
+    gm_status status = gm_folder_confirm(folder, err);
+    if (status == GM_OK) status = write_json(folder->record_path, record, !gm_is_file(folder->record_path), err);
+    json_decref(folder->written);
+    folder->written = record;
     return status;
 }
 

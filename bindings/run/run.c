@@ -310,6 +310,7 @@ static void tell_recent_times(const run *r) {
 static gm_status log_metrics(void *context, const char *split, const gm_record *record, gm_error *err) {
     run *r = context;
     bool trains = strcmp(split, "train") == 0;
+    if (gm_leads(r->world)) GM_TRY(gm_folder_confirm(&r->folder, err));
     /* An evaluation for a mere stop leaves no trace once the run has gone on. */
     if (!trains && r->training.outcome != GM_STOPPED) GM_TRY(gm_export_if_best(&r->saver, &r->training.progress, err));
     if (!gm_leads(r->world)) return GM_OK;
@@ -368,16 +369,22 @@ static gm_status claim_folder(void *context, gm_error *err) {
     return write_record(r, summarize(r), err);
 }
 
+/* The step of a checkpoint that run.json tells of. One that has failed or diverged got further than it saved. */
+static int64_t recorded_step(const run *r) {
+    if (json_object_get(stored_summary(r), "error")) return 0;
+    return json_integer_value(json_object_get(stored_summary(r), "step"));
+}
+
 static gm_status begin_writing(void *context, gm_error *err) {
     run *r = context;
     gm_folder *folder = &r->folder;
     const gm_description *description = &r->saver.description;
     GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&description->config), description->sources, err));
-    GM_TRY(gm_saver_rewind(&r->saver, err));
+    GM_TRY(gm_saver_rewind(&r->saver, recorded_step(r), err));
     GM_TRY(gm_log_rewind(folder, &r->training.progress, err));
     GM_TRY(gm_tensorboard_open(folder, r->request->experiment, &r->board, err));
     introduce(r);
-    return GM_OK;
+    return gm_saver_check_room(&r->saver, err);
 }
 
 static gm_status train(run *r, gm_error *err) {

@@ -1,8 +1,13 @@
 #include "bindings/run/saving.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
 
 #include "bindings/run/metrics_log.h"
 #include "bindings/run/restore.h"
@@ -24,10 +29,67 @@ static gm_error in_folder(const gm_saver *s, const char *name) {
     return path;
 }
 
-/* The run will come to those steps again, and the checkpoint does not know of them. */
-gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err) {
-    GM_TRY(gm_series_clear_after(saver->folder->checkpoints, saver->step, saver->listener, err));
-    return gm_series_remove_after(in_folder(saver, "export").text, saver->step, err);
+/* Damaged ones too. */
+static gm_status survey_checkpoints(const gm_saver *s, int64_t *count, int64_t *newest, gm_error *err) {
+    gm_pool pool = {0};
+    gm_series series;
+    gm_status status = gm_series_list(&pool, s->folder->checkpoints, &series, err);
+    *count = (int64_t)series.count;
+    *newest = series.count ? series.items[0].step : 0;
+    gm_pool_free(&pool);
+    return status;
+}
+
+/* The run will come to those steps again, and the checkpoint does not know of them. But where later checkpoints have
+ * been lost, the exports may be all that is left of weeks of training. */
+gm_status gm_saver_rewind(const gm_saver *saver, int64_t once_saved, gm_error *err) {
+    int64_t count, newest;
+    GM_TRY(survey_checkpoints(saver, &count, &newest, err));
+    gm_error exports = in_folder(saver, "export");
+    bool lost = train_of(saver)->save && GM_MAX(newest, once_saved) > saver->step;
+    GM_TRY(lost ? gm_series_set_aside_after(exports.text, saver->step, "earlier", saver->listener, err)
+                : gm_series_remove_after(exports.text, saver->step, err));
+    return gm_series_set_aside_after(saver->folder->checkpoints, saver->step, "damaged", saver->listener, err);
+}
+
+static int64_t checkpoints_kept(const gm_train *train) {
+    return train->keep ? GM_MAX(train->keep, train->average_last_checkpoints) : 0;
+}
+
+/* The most that the folder will hold at once, beyond those that it has. */
+static int64_t checkpoints_to_come(const gm_saver *s, int64_t present) {
+    const gm_train *train = train_of(s);
+    int64_t every = train->checkpoint_every, keep = checkpoints_kept(train);
+    int64_t saves = 1 + (every ? (train->steps - 1) / every - s->step / every : 0);
+    return keep ? GM_MIN(saves - 1, GM_MAX(keep - present, 0)) + 1 : saves;
+}
+
+static void warn_of_little_room(const gm_saver *s, int64_t files) {
+    gm_tensors state = gm_learner_state(s->setup->learner);
+    double size = 0;
+    for (size_t i = 0; i < state.count; i++) size += (double)gm_bytes(&state.items[i]->type);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && (double)limit.rlim_cur < size)
+        gm_tell(s->listener, GM_WARNING, "a checkpoint takes %s, but files are limited to %s (ulimit -f)",
+                gm_show_bytes(size).text, gm_show_bytes((double)limit.rlim_cur).text);
+    struct statvfs disk;
+    if (statvfs(s->folder->checkpoints, &disk) != 0 || !disk.f_blocks) return; /* Some file systems do not say. */
+    double room = (double)disk.f_bavail * (double)disk.f_frsize;
+    if (room < size * (double)files)
+        gm_tell(s->listener, GM_WARNING, "the checkpoints will need %s, as %s of %s, but the disk has only %s free",
+                gm_show_bytes(size * (double)files).text, gm_show_count(files).text, gm_show_bytes(size).text,
+                gm_show_bytes(room).text);
+}
+
+gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
+    const char *folder = saver->folder->checkpoints;
+    if (!train_of(saver)->save || saver->step >= train_of(saver)->steps) return GM_OK;
+    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
+        return gm_fail(err, GM_E_IO, "cannot write in '%s': %s", folder, strerror(errno));
+    int64_t count, newest;
+    GM_TRY(survey_checkpoints(saver, &count, &newest, err));
+    warn_of_little_room(saver, checkpoints_to_come(saver, count));
+    return GM_OK;
 }
 
 /* The export that the newest checkpoint knows as the best stays, as a kill would take the run back there. */
@@ -37,9 +99,7 @@ static gm_status prune_exports_at(const gm_saver *s, int64_t newest, gm_error *e
 }
 
 static gm_status prune_at(const gm_saver *s, int64_t newest, gm_error *err) {
-    const gm_train *train = train_of(s);
-    int64_t keep = train->keep ? GM_MAX(train->keep, train->average_last_checkpoints) : 0;
-    GM_TRY(gm_series_prune(s->folder->checkpoints, keep, err));
+    GM_TRY(gm_series_prune(s->folder->checkpoints, checkpoints_kept(train_of(s)), err));
     return prune_exports_at(s, newest, err);
 }
 
@@ -76,6 +136,11 @@ static gm_status write_into(const gm_saver *s, const char *folder, const gm_desc
 
 /* The log must never be behind a checkpoint. */
 static gm_status flush_log(void *context, gm_error *err) { return gm_log_flush(((gm_saver *)context)->folder, err); }
+
+static gm_status flush_and_confirm(void *context, gm_error *err) {
+    GM_TRY(flush_log(context, err));
+    return gm_folder_confirm(((gm_saver *)context)->folder, err);
+}
 
 /* A whole save, on the snapshot's thread. It reads nothing that training changes. */
 static gm_status save_snapshot(void *context, gm_error *err) {
@@ -126,6 +191,7 @@ gm_status gm_saver_tend(gm_saver *saver, bool saves_ahead, gm_error *err) {
 }
 
 static gm_status start_saving(gm_saver *s, const gm_progress *progress, gm_error *err) {
+    GM_TRY(gm_folder_confirm(s->folder, err));
     json_t *state = gm_progress_to_json(progress);
     s->pending_state = json_deep_copy(state); /* It shares the hooks' memory, which goes on changing. */
     json_decref(state);
@@ -140,7 +206,7 @@ gm_status gm_save(gm_saver *saver, const gm_progress *progress, bool copied, gm_
     GM_TRY(gm_vote(saver->setup->seat.world, &rank_0_has_copy, err));
     if (rank_0_has_copy) return copied ? start_saving(saver, progress, err) : GM_OK;
     GM_TRY(gm_saver_wait(saver, err));
-    GM_TRY(on_rank_0(saver, flush_log, err));
+    GM_TRY(on_rank_0(saver, flush_and_confirm, err));
     GM_TRY(write_into(saver, saver->folder->checkpoints, &saver->description, progress,
                       gm_learner_state(saver->setup->learner), err));
     saver->step = progress->train.step;
@@ -198,15 +264,13 @@ gm_status gm_export_if_best(gm_saver *saver, gm_progress *progress, gm_error *er
 }
 
 static gm_status derive(const gm_saver *s, const char *name, const gm_description *student, gm_error *err) {
-    gm_pool pool = {0};
     gm_error output = in_folder(s, name);
-    gm_derivation derivation = {.most = GM_MAX(train_of(s)->average_last_checkpoints, 1),
+    gm_derivation derivation = {.run = s->folder->checkpoints,
+                                .most = GM_MAX(train_of(s)->average_last_checkpoints, 1),
                                 .output = output.text,
                                 .student = student,
                                 .listener = s->listener};
-    gm_status status = gm_series_list(&pool, s->folder->checkpoints, &derivation.inputs, err);
-    if (status == GM_OK) status = gm_derive_checkpoint(derivation, NULL, err);
-    gm_pool_free(&pool);
+    gm_status status = gm_derive_checkpoint(derivation, NULL, err);
     return gm_context(err, status, "the run is saved, but '%s' cannot be written", output.text);
 }
 

@@ -7,8 +7,8 @@
 #include "bindings/run/snapshot.h"
 #include "core/train/progress.h"
 
-/* All ranks make each call together, but for gm_saver_rewind and gm_saver_drain. Only rank 0 has the folder, the
- * descriptions and the snapshot. */
+/* All ranks make each call together, unless it says otherwise. Only rank 0 has the folder, the descriptions and the
+ * snapshot. */
 typedef struct {
     const gm_object *train;
     const gm_setup *setup;
@@ -23,8 +23,11 @@ typedef struct {
     int64_t pending_step;
 } gm_saver;
 
-/* On rank 0, before the first step: clears away what lies past the newest checkpoint. */
-gm_status gm_saver_rewind(const gm_saver *saver, gm_error *err);
+/* On rank 0, before the first step: clears away what lies past the newest checkpoint. The run is known to have had one
+ * at `once_saved`. */
+gm_status gm_saver_rewind(const gm_saver *saver, int64_t once_saved, gm_error *err);
+/* On rank 0, after that: tells now of what would stop a save, which may be days away. */
+gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err);
 /* These three are those of gm_recorder. */
 gm_status gm_saver_offer_room(gm_saver *saver, char **room, gm_error *err);
 gm_status gm_save(gm_saver *saver, const gm_progress *progress, bool copied, gm_error *err);

@@ -1,9 +1,12 @@
 """Tiny experiments, and ways to look into a run's folder."""
 
+import hashlib
 import json
 import os
+import re
 import struct
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import h5py
@@ -125,17 +128,41 @@ def wait_until(condition, process):
         time.sleep(0.002)
 
 
-def with_fault(gimlet, kind, at, *args, **settings):
-    """Runs gimlet under faults.c. Gives the exit status, stdout and stderr."""
+def fault_environment(gimlet, kind, at, **settings):
     library = BINARY.parent / "tests/libfaults.so"
     assert library.exists(), "build the tests first"
-    env = {
+    return {
         "LD_PRELOAD": os.fspath(library),
         "ASAN_OPTIONS": gimlet.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
         "FAULT": kind,
         "FAULT_AT": str(at),
-        **settings,
+        **{name: str(value) for name, value in settings.items()},
     }
-    with gimlet.start(*args, env=env) as process:
+
+
+def with_fault(gimlet, kind, at, *args, **settings):
+    """Runs gimlet under faults.c, in a process group of its own. Gives the exit status, stdout and stderr."""
+    with gimlet.start(*args, env=fault_environment(gimlet, kind, at, **settings), start_new_session=True) as process:
         stdout, stderr = process.communicate(timeout=300)
     return process.returncode, stdout, stderr
+
+
+@contextmanager
+def held(gimlet, at, *args, settings=None, **options):
+    """Gives a process that has come to that call of faults.c, and goes no further until the block ends."""
+    with gimlet.start(*args, env=fault_environment(gimlet, "hold", at, **(settings or {})), **options) as process:
+        try:
+            process.in_place = "main thread" in next(line for line in process.stderr if line.startswith("by "))
+            yield process
+        finally:
+            gimlet.write("release", "")
+            process.messages = process.stderr.read()
+            process.communicate(timeout=300)
+            (gimlet.folder / "release").unlink()
+
+
+def results(folder):
+    """The files below a folder that the same commands always write alike, and any that should not have stayed."""
+    varies = re.compile(r"run\.json|sweep\.jsonl|events\.out\..*")  # They hold times, or tell of each start.
+    paths = (path for path in Path(folder).rglob("*") if path.is_file() and not varies.fullmatch(path.name))
+    return {str(path.relative_to(folder)): hashlib.sha1(path.read_bytes()).hexdigest() for path in paths}

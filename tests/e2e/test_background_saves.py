@@ -1,18 +1,16 @@
 """A large state is copied, and written while training goes on. All that holds for any other save holds for it."""
 
-import contextlib
 import itertools
 import json
-import os
 import resource
 import shutil
 import signal
 from pathlib import Path
 
 import pytest
-from conftest import BINARY
+from conftest import SANITIZED
 from ranks import MPI_ENV, needs_mpi
-from runs import CLASSIFIER, assert_same_run, checkpoints, metrics, record, saved_steps, wait_until, with_fault
+from runs import CLASSIFIER, assert_same_run, checkpoints, held, metrics, record, saved_steps, wait_until, with_fault
 
 # 160 bytes of state for each unit of width, which makes just over the 16 MiB at which copying starts.
 STATE_BYTES = 160 * 110000
@@ -34,24 +32,8 @@ def unbroken(gimlet, run):
     return run.rename(gimlet.folder / "unbroken")
 
 
-@contextlib.contextmanager
 def holding_save(gimlet, number, *args, **options):
-    """Gives a run that has come to that save, which goes no further until the block ends."""
-    env = {
-        **MPI_ENV,
-        "LD_PRELOAD": os.fspath(BINARY.parent / "tests/libfaults.so"),
-        "ASAN_OPTIONS": gimlet.env["ASAN_OPTIONS"] + ":verify_asan_link_order=0",
-        "FAULT": "hold",
-        "FAULT_AT": str(number),
-    }
-    with gimlet.start(*args, env=env, **options) as process:
-        try:
-            process.in_place = "main thread" in next(line for line in process.stderr if line.startswith("held"))
-            yield process
-        finally:
-            gimlet.write("release", "")
-            process.communicate(timeout=300)
-            (gimlet.folder / "release").unlink()
+    return held(gimlet, number, *args, settings=MPI_ENV, **options)
 
 
 def wait_for_step(run, step, process):
@@ -85,7 +67,7 @@ def test_a_small_state_is_saved_in_place(gimlet, run):
     assert process.returncode == 0
 
 
-@pytest.mark.skipif(b"libasan" in BINARY.read_bytes(), reason="AddressSanitizer needs all the address space")
+@pytest.mark.skipif(SANITIZED, reason="AddressSanitizer needs all the address space")
 def test_with_no_room_for_a_copy_it_saves_in_place(gimlet, run, unbroken):
     with holding_save(gimlet, 1, *TRAIN, "--stop-at", 1) as process:
         used = int(Path(f"/proc/{process.pid}/statm").read_text().split()[0]) * resource.getpagesize()

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import resource
 import shlex
 import shutil
@@ -20,6 +21,7 @@ from runs import (
     assert_same_run,
     bits,
     checkpoints,
+    fault_environment,
     flip_bit,
     logged_steps,
     metrics,
@@ -81,7 +83,7 @@ def test_kill_at_every_call_that_changes_a_file(gimlet, run):
         if "fault in" not in stderr:
             break
         assert status == -signal.SIGKILL
-        struck.add(stderr.split("fault in ")[1].strip())
+        struck.add(stderr.split("fault in ")[1].split()[0])
         assert "warning" not in gimlet(*command).stderr
         assert_same_run(run, unbroken)
         assert [path.name for path in (run / "checkpoints").iterdir()] == ["step-00000006.h5"]
@@ -134,9 +136,9 @@ def test_a_file_size_limit_fails_the_run_and_keeps_the_checkpoint(gimlet, run, u
     assert_same_run(run, unbroken)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGKILL])
 def test_a_signal_from_outside(gimlet, run, number):
-    with gimlet.start(*ENDLESS, "--json") as process:
+    with gimlet.start(*ENDLESS, "--json", preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as process:
         try:
             wait_until(has_logged(run), process)
             process.send_signal(number)
@@ -153,6 +155,12 @@ def test_a_signal_from_outside(gimlet, run, number):
     resumed = run.rename(gimlet.folder / "resumed")
     gimlet(*ENDLESS, "--stop-at", step + 5)
     assert_same_run(resumed, run)
+
+
+def test_under_nohup_a_hangup_changes_nothing(gimlet, run):
+    env = fault_environment(gimlet, "signal", 30, FAULT_SIGNAL=f"{signal.SIGHUP:d}")
+    done = gimlet(*TRAIN, env=env, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
+    assert "fault in" in done.stderr and record(run)["status"] == "finished"
 
 
 def test_a_signal_at_any_stage_of_a_run(gimlet, run, unbroken):
@@ -352,6 +360,33 @@ def test_with_every_checkpoint_damaged_the_run_starts_again(gimlet, run, unbroke
     assert_same_run(run, unbroken)
 
 
+@pytest.mark.parametrize("loss", [DAMAGE["cut off"], lambda path: path.unlink()], ids=["damaged", "removed"])
+def test_the_exports_outlive_the_loss_of_the_checkpoints(gimlet, run, loss):
+    command = (*TRAIN, "train.export_on_best=loss", "train.keep_exports=1")
+    gimlet(*command)
+    (export,) = (run / "export").iterdir()
+    best = export.read_bytes()
+    for path in checkpoints(run):
+        loss(path)
+    assert f"{export.name}.earlier" in gimlet(*command, "--stop-at", 1).stderr
+    assert not export.exists() and export.with_suffix(".h5.earlier").read_bytes() == best
+
+
+def test_no_flipped_bit_and_no_cut_goes_unnoticed(gimlet, run):
+    """Anywhere in the file, HDF5's own structures included."""
+    gimlet(*TRAIN)
+    whole, draw = checkpoints(run)[-1].read_bytes(), random.Random(0)
+    for at in draw.sample(range(len(whole)), 600):
+        gimlet.write(f"bad/flip-{at}", whole[:at] + bytes([whole[at] ^ 1 << draw.randrange(8)]) + whole[at + 1 :])
+    for size in draw.sample(range(len(whole)), 100):
+        gimlet.write(f"bad/cut-{size}", whole[:size])
+    leaks = gimlet.write("leaks.txt", "leak:libhdf5\nleak:H5FL__malloc\n")  # It loses what it fails to read.
+    options = {"status": 1, "env": {"LSAN_OPTIONS": f"suppressions={leaks}"}}
+    verdicts = gimlet.json("checkpoint", "verify", *(gimlet.folder / "bad").iterdir(), **options)["checkpoints"]
+    assert len(verdicts) == 700
+    assert [each for each in verdicts if each["ok"] or "is damaged" not in each["error"]] == []
+
+
 def test_a_read_error_sets_nothing_aside(gimlet, run):
     gimlet(*TRAIN, "--stop-at", 9)
     before = snapshot(run)
@@ -390,6 +425,13 @@ def test_a_torn_log_is_mended(gimlet, run, unbroken, tear):
     gimlet.write("run/metrics.jsonl", tear((run / "metrics.jsonl").read_bytes()))
     gimlet(*TRAIN)
     assert_same_run(run, unbroken)
+
+
+def test_a_torn_line_of_evaluations_spoils_no_later_one(gimlet, run):
+    gimlet(*TRAIN)
+    log = gimlet.write("run/evaluations.jsonl", '{"step": 4, "wei')
+    gimlet("eval", "run", "--first", 0)
+    assert [json.loads(line)["step"] for line in log.read_text().splitlines()[1:]] == [8, 12]
 
 
 def test_a_foreign_line_in_the_log_is_named_and_kept(gimlet, run, unbroken):
