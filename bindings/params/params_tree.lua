@@ -85,11 +85,32 @@ local function read_yaml(text, source)
   return build(events) or NULL
 end
 
+-- Writes Python's tuples as lists. Brackets with no comma of their own, or within a word, are left to the value.
+local function without_tuples(text)
+  local pieces, open, last, at = {}, {}, ",", 1
+  while at <= #text do
+    local starts_value = last:find "[:,[{(]"
+    local piece = starts_value and (text:match("^'[^']*'", at) or text:match('^"[^"]*"', at)) or text:sub(at, at)
+    at, pieces[#pieces + 1] = at + #piece, piece
+    if piece == "(" then
+      open[#open + 1] = { place = #pieces, starts_value = starts_value }
+    elseif piece == "," and #open > 0 then
+      open[#open].has_comma = true
+    elseif piece == ")" and #open > 0 then
+      local start = table.remove(open)
+      local is_tuple = start.starts_value and (start.has_comma or last == "(")
+      if is_tuple then pieces[start.place], pieces[#pieces] = "[", "]" end
+    end
+    last = piece:match "%S$" or last
+  end
+  return table.concat(pieces)
+end
+
 local KEY = "^%s*([%a_][%w_./]*)%s*=%s*()"
 
 -- The text of a value in `a=1,b=2`, and where the next key starts.
 local function pair_value(text, at)
-  for _, pattern in ipairs { "'[^']*'", '"[^"]*"', "%b[]" } do
+  for _, pattern in ipairs { "'[^']*'", '"[^"]*"', "%b[]", "%b()" } do
     local value, after = text:match("^(" .. pattern .. ")%s*()", at)
     if value and (after > #text or text:find("^,", after)) then return value, after + 1 end
   end
@@ -131,6 +152,7 @@ end
 
 -- One value from the command line.
 function trees.value(text)
+  if text:find "^%b()$" then text = without_tuples(text) end
   return text:find "^[['\"]" and read_yaml(text) or { kind = "scalar", text = text }
 end
 
@@ -143,7 +165,7 @@ end
 -- The forms are tried in this order: pairs, YAML that is a mapping, a file's name.
 function trees.read(text)
   if not text:find "%S" or starts_with_pair(text) then return read_pairs(text) end
-  local ok, root = pass.attempt(read_yaml, text)
+  local ok, root = pass.attempt(read_yaml, text:find "^%s*{" and without_tuples(text) or text)
   if ok and root.kind == "map" then return root end
   if not ok and (text:find "^%s*{" or text:find ":%s") then error(root) end
   return read_file(text)
