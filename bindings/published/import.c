@@ -75,6 +75,29 @@ static gm_status read_model(importer *im, gm_error *err) {
     return blame_config(im, gm_published_trace(&im->model, err), err);
 }
 
+static bool steers_decoding(const importer *im, const char *key, const json_t *value) {
+    const json_t *in_config = json_object_get(im->config, key);
+    if (strstr(key, "_token_id")) return in_config && !json_equal(in_config, value);
+    return *key != '_' && strcmp(key, "transformers_version") != 0 && strcmp(key, "use_cache") != 0;
+}
+
+/* With these settings, transformers would generate something else. */
+static void warn_of_generation_config(importer *im, const gm_listener *listener) {
+    const char *path = gm_pool_format(&im->pool, "%s/generation_config.json", im->folder), *key;
+    if (!path || !gm_is_file(path)) return;
+    json_t *settings, *value;
+    gm_error fault, keys = {""};
+    if (gm_read_json_object(path, &settings, &fault) != GM_OK) gm_tell(listener, GM_WARNING, "%s", fault.text);
+    json_object_foreach(settings, key, value) {
+        if (steers_decoding(im, key, value)) gm_error_set(&keys, "%s%s%s", keys.text, *keys.text ? ", " : "", key);
+    }
+    if (*keys.text)
+        gm_tell(listener, GM_WARNING,
+                "'%s' sets %s, which gimlet does not read; it decodes greedily unless train.model.decoding is set",
+                path, keys.text);
+    json_decref(settings);
+}
+
 /* Matching tensors with parameters. */
 
 static void add_fault(importer *im, const char *name, gm_label what) {
@@ -165,11 +188,11 @@ static gm_status write_output(importer *im, gm_error *err) {
 
 gm_status gm_import_model(const char *folder, const char *output, const gm_listener *listener, json_t **result,
                           gm_error *err) {
-    (void)listener;
     importer im = {folder, .output = output};
     gm_status status = check_paths(&im, err);
     if (status == GM_OK) status = read_model(&im, err);
     if (status == GM_OK) status = match(&im, err);
+    if (status == GM_OK) warn_of_generation_config(&im, listener);
     if (status == GM_OK) status = write_output(&im, err);
     if (status == GM_OK)
         *result = json_pack("{so ss sI}", "path", gm_json_string(output), "model_type", im.type, "parameters",

@@ -216,6 +216,15 @@ def test_a_config_that_gimlet_cannot_follow_is_refused(gimlet, name, changes, me
     assert message in error and "config.json" in error
 
 
+def test_an_import_names_the_generation_settings_that_it_leaves_out(gimlet):
+    make_folder(gimlet, "t5", eos_token_id=1, pad_token_id=0)
+    usual = {"_from_model_config": True, "transformers_version": "4.0", "eos_token_id": 1}
+    gimlet.write("model/generation_config.json", json.dumps(usual))
+    assert "warning" not in gimlet(*IMPORT).stderr
+    gimlet.write("model/generation_config.json", json.dumps(usual | {"num_beams": 4, "pad_token_id": 2}))
+    assert "sets num_beams, pad_token_id, which gimlet does not read" in gimlet(*IMPORT[:-1], "other.h5").stderr
+
+
 def test_every_tensor_that_does_not_fit_is_named(gimlet):
     folder = make_folder(gimlet, "t5")
     tensors = weights(folder)
