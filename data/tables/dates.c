@@ -49,6 +49,7 @@ static double read_zone(const char *at) {
     at++;
     if (!take_digits(&at, &hours) || (*at == ':' && (at++, !take_digits(&at, &minutes))) || *at) return NAN;
     if (hours.digits == 4) minutes.value = hours.value % 100, hours.value /= 100;
+    if (hours.digits == 3 || hours.value > 14 || minutes.value > 59) return NAN;
     return sign * (hours.value + minutes.value / 60.0);
 }
 

@@ -67,8 +67,9 @@ static void dates_have_their_readings(void **state) {
 
 static void all_else_is_a_word(void **state) {
     (void)state;
-    static const char *const words[] = {"1,23,4", "1.2.10", "12 34", "1e482903", "0x1F",  "inf",        "1e",
-                                        "3+",     "1-2",    "$",     "(7",       "12 kg", "2023-02-29", "May"};
+    static const char *const words[] = {"1,23,4", "1.2.10", "12 34",      "1e482903", "0x1F",
+                                        "inf",    "1e",     "3+",         "1-2",      "$",
+                                        "(7",     "12 kg",  "2023-02-29", "May",      "2024-03-31 10:00+530"};
     for (size_t i = 0; i < GM_COUNT(words); i++)
         if (read_text(words[i]).kind != GM_CELL_WORD) fail_msg("'%s' is no word", words[i]);
 }
