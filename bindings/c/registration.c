@@ -8,6 +8,7 @@
 #include "bindings/c/recording.h"
 #include "bindings/c/schema.h"
 #include "bindings/c/sized.h"
+#include "bindings/schema_rules.h"
 #include "models/decoding/decoder.h"
 
 typedef struct gm_registration {
@@ -102,7 +103,7 @@ static gm_status begin_component(gm_registration *r, gm_adapter *adapter, gm_err
     GM_TRY(check_unique(r, given->name, err));
     GM_TRY(find_kind(given->kind, &kind, err));
     GM_TRY(check_functions(given, kind, err));
-    GM_TRY(gm_check_doc(given->doc, err));
+    GM_TRY(gm_check_schema_doc(given->doc, err));
     gm_hook_methods hook = gm_plugin_hook_methods(given);
     gm_component *component = &adapter->component;
     *component = (gm_component){.name = gm_pool_string(pool, given->name),

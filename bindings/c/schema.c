@@ -1,31 +1,19 @@
 #include "bindings/c/schema.h"
 
 #include <errno.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "bindings/lua/experiment.h"
-#include "core/config/print.h"
+#include "bindings/schema_rules.h"
 #include "core/config/schema.h"
 #include "core/optim/schedule.h"
-#include "data/files/lines.h"
 #include "models/decoding/decoder.h"
 #include "models/layers/layer.h"
 #include "models/losses/loss.h"
 
-enum { LONGEST_NAME = 64 };
-
-static gm_status check_word(const char *name, gm_error *err) {
-    size_t size = name ? strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_") : 0;
-    if (!size || name[size] || size > LONGEST_NAME || *name < 'a')
-        return gm_fail(err, GM_E_CONFIG, "the name '%s' must be a word in lower case, of at most %d characters",
-                       name ? name : "NULL", LONGEST_NAME);
-    return gm_is_lua_name(name) ? GM_OK : gm_fail(err, GM_E_CONFIG, "the name '%s' is a keyword of Lua", name);
-}
-
 gm_status gm_check_component_name(const char *name, gm_error *err) {
-    GM_TRY(check_word(name, err));
+    GM_TRY(gm_check_schema_name(name, err));
     return strcmp(name, "train") != 0 ? GM_OK : gm_fail(err, GM_E_CONFIG, "the name 'train' is part of the language");
 }
 
@@ -58,11 +46,6 @@ gm_status gm_check_names_are_free(const gm_registry *registry, const gm_plugged 
                            gm_show_place(items[i].place).text, items[i].component->name);
     }
     return GM_OK;
-}
-
-gm_status gm_check_doc(const char *doc, gm_error *err) {
-    bool is_line = doc && *doc && !strpbrk(doc, "\r\n") && gm_check_utf8((gm_span){doc, strlen(doc)}, err) == GM_OK;
-    return is_line ? GM_OK : gm_fail(err, GM_E_CONFIG, "its doc must be one line of help, in UTF-8");
 }
 
 static const struct {
@@ -112,15 +95,8 @@ static gm_status read_limits(gm_pool *pool, const char *limits, gm_field *field,
     if (field->type == GM_FIELD_STRING) return read_choices(pool, limits, field, err);
     if (field->type != GM_FIELD_INT && field->type != GM_FIELD_REAL)
         return gm_fail(err, GM_E_CONFIG, "only numbers and strings can have limits");
-    double low, high;
-    char left[2], right[2];
-    int end = 0;
-    if (sscanf(limits, "%1[[(]%lf,%lf%1[])]%n", left, &low, &high, right, &end) != 4 || limits[end])
-        return gm_fail(err, GM_E_CONFIG, "the limits \"%s\" are no interval such as \"[0, 1)\" or \"(0, inf)\"",
-                       limits);
     field->range = limits;
-    bool holds_any = low < high || (low == high && *left == '[' && *right == ']');
-    return holds_any ? GM_OK : gm_fail(err, GM_E_CONFIG, "the limits %s hold no number", limits);
+    return gm_check_schema_range(limits, err);
 }
 
 static bool is_number(const char *text, double *number) {
@@ -166,8 +142,8 @@ gm_status gm_read_field_text(gm_pool *pool, const gm_registry *registry, gm_fiel
     const char **strings[] = {&text.name, &text.usual, &text.limits, &text.doc};
     for (size_t i = 0; i < GM_COUNT(strings); i++)
         if (*strings[i] && !(*strings[i] = gm_pool_string(pool, *strings[i]))) return gm_out_of_memory(err);
-    GM_TRY(check_word(text.name, err));
-    GM_TRY(gm_check_doc(text.doc, err));
+    GM_TRY(gm_check_schema_name(text.name, err));
+    GM_TRY(gm_check_schema_doc(text.doc, err));
     GM_TRY(read_type(text.type, field, err));
     if (text.limits) GM_TRY(read_limits(pool, text.limits, field, err));
     field->name = text.name;

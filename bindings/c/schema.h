@@ -6,7 +6,6 @@
 gm_status gm_check_component_name(const char *name, gm_error *err);
 /* Fails unless experiment files can name these components, which are in the registry. */
 gm_status gm_check_names_are_free(const gm_registry *registry, const gm_plugged *items, size_t count, gm_error *err);
-gm_status gm_check_doc(const char *doc, gm_error *err);
 
 /* A field as a plug-in describes it. */
 typedef struct {

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/lua/evaluate.h"
+#include "bindings/schema_rules.h"
 #include "core/config/schema.h"
 #include "models/named_ops.h"
 
@@ -54,6 +55,20 @@ static int host_kind_of(lua_State *L) {
     return 1;
 }
 
+/* schema_fault(what, value): why that is no "name", "doc" or "range"; nil if it is one. */
+static int host_schema_fault(lua_State *L) {
+    static const char *const parts[] = {"name", "doc", "range", NULL};
+    static gm_status (*const checks[])(const char *, gm_error *) = {gm_check_schema_name, gm_check_schema_doc,
+                                                                    gm_check_schema_range};
+    size_t size = 0;
+    const char *text = lua_type(L, 2) == LUA_TSTRING ? lua_tolstring(L, 2, &size) : NULL;
+    gm_error err;
+    if (checks[luaL_checkoption(L, 1, NULL, parts)](text && strlen(text) == size ? text : NULL, &err) == GM_OK)
+        return 0;
+    lua_pushstring(L, err.text);
+    return 1;
+}
+
 /* admits(range, number) */
 static int host_admits(lua_State *L) {
     gm_field field = {.type = GM_FIELD_REAL, .range = lua_tostring(L, 1)};
@@ -98,6 +113,7 @@ static int host_add_source(lua_State *L) {
 const luaL_Reg gm_define_functions[] = {{"forget_definitions", host_forget_definitions},
                                         {"define", host_define},
                                         {"kind_of", host_kind_of},
+                                        {"schema_fault", host_schema_fault},
                                         {"admits", host_admits},
                                         {"ops", host_ops},
                                         {"upvalues", host_upvalues},

@@ -19,15 +19,15 @@ def definition(**changes):
         (definition() + "local x = = 1", "m.lua:7: unexpected symbol near '='"),
         ('require "m"', "m.lua:1: require cycle: m.lua -> m.lua"),
         ("define 'mine'", "m.lua:1: define takes one table"),
-        (definition(name='"Mine"'), 'm.lua:2: define: the name is "Mine", but must be a word in lower case'),
-        (definition(name='"end"'), 'm.lua:2: define: the name "end" is a keyword of Lua'),
+        (definition(name='"Mine"'), "m.lua:2: define: the name 'Mine' must be a word in lower case"),
+        (definition(name='"end"'), "m.lua:2: define: the name 'end' is a keyword of Lua"),
         *[
             (definition(name=f'"{word}"'), f"m.lua:2: define {word}: the name is part of the language")
             for word in ("train", "math", "scope", "ops", "include", "io")
         ],
         (definition(kind='"layr"'), "m.lua:3: define mine: the kind is \"layr\"; did you mean 'layer'?"),
         (definition(kind='"optimizer"'), 'm.lua:3: define mine: the kind is "optimizer", but must be one of layer,'),
-        (definition(doc='"a\\nb"'), "m.lua:4: define mine: it needs one line of help"),
+        (definition(doc='"a\\nb"'), "m.lua:4: define mine: its doc must be one line of help"),
         (definition(apply=None), "m.lua:1: define mine: a layer's apply must be a function, but is nil"),
         (definition(apply=None, aply="print"), "m.lua:5: define mine: there is no key \"aply\"; did you mean 'apply'?"),
         (definition(parameters="{ width = 3 }"), "define mine: the parameters must be a list of entries"),
@@ -52,7 +52,7 @@ def test_a_bad_module(gimlet, module, message):
         ('"n", "integer", default = 1.5', "the default 1.5 should be a whole number"),
         ('"n", "number", default = 0/0', "should be in (-inf, inf)"),
         ('"n", "number", default = 1, range = "[0, 1)"', "the default 1 should be in [0, 1)"),
-        ('"n", "number", default = 1, range = "0..1"', 'the range is "0..1", but must be an interval'),
+        ('"n", "number", default = 1, range = "0..1"', 'the range "0..1" must be an interval'),
         ('"n", "number", required = true, range = "(1, 1)"', "the range (1, 1) holds no number"),
         ('"n", "string", default = "a", range = "[0, 1]"', "only a number can have a range"),
         ('"n", "string", default = "c", choices = { "a" }', 'the default "c" should be one of its choices'),

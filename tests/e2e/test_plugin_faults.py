@@ -49,7 +49,7 @@ BAD_SCHEMAS = [
     (LAYER + 'FIELD("a", "string", "", "[0, 1]");', "a string's limits are choices"),
     (LAYER + 'FIELD("a", "integer[]", "[1]", NULL);', "a list's default is"),
     (LAYER + 'FIELD("a", "layer", NULL, "[0, 1]");', "only numbers and strings can have limits"),
-    (LAYER + 'FIELD("a", "number", NULL, "[1, 1)");', "the limits [1, 1) hold no number"),
+    (LAYER + 'FIELD("a", "number", NULL, "[1, 1)");', "the range [1, 1) holds no number"),
     (LAYER + 'FIELD("a", "string", "x", "x||y");', "has an empty choice"),
     (LAYER + 'FIELD("a", "string", "z", "x|y");', 'the default "z" should be one of "x", "y"'),
     (LAYER + 'FIELD("a", "layer", "adamw", NULL);', "adamw"),

@@ -13,7 +13,6 @@ local KINDS = { layer = { "apply" }, loss = { "apply" }, model = { "objective", 
 local PLAIN = { boolean = "true or false", integer = "a whole number", number = "a number", string = "a string" }
 local TYPES = { "boolean", "integer", "number", "string", "layer", "loss", "schedule", "decoder" }
 local OPTIONS = { "default", "required", "optional", "list", "range", "choices", "may_change", "doc" }
-local LONGEST_NAME = 64
 
 local function has(list, wanted)
   for _, item in ipairs(list) do
@@ -55,38 +54,21 @@ local function check_keys(fail, given, known)
   end
 end
 
-local function check_name(fail, name)
-  if type(name) ~= "string" or not name:find "^%l[%l%d_]*$" or #name > LONGEST_NAME then
-    fail("name", "the name is %s, but must be a word in lower case, of at most %d characters", show(name), LONGEST_NAME)
-  end
-  if not load("local " .. name) then fail("name", "the name %s is a keyword of Lua", show(name)) end
-end
-
-local function is_line(text)
-  return type(text) == "string" and text:find "^[^%c]+$" and utf8.len(text)
-end
-
-local function check_doc(fail, doc)
-  if not is_line(doc) then fail("doc", 'it needs one line of help, in UTF-8: doc = "..."') end
+-- The rules for a name, a doc and a range are those of plug-ins too.
+local function check_text(fail, key, value)
+  local fault = host.schema_fault(key, value)
+  if fault then fail(key, "%s", fault) end
 end
 
 local function check_range(fail, field)
   if field.type ~= "integer" and field.type ~= "number" then fail("range", "only a number can have a range") end
-  local function bound(text) return ({ inf = math.huge, ["-inf"] = -math.huge })[text] or tonumber(text or "") end
-  local low, high = tostring(field.range):match "^[%[(]([^%s,]+), ?([^%s,]+)[%])]$"
-  low, high = bound(low), bound(high)
-  if not (low and high) then
-    fail("range", 'the range is %s, but must be an interval such as "[0, 1)" or "(0, inf)"', show(field.range))
-  end
-  if low > high or low == high and not field.range:find "^%[.*%]$" then
-    fail("range", "the range %s holds no number", field.range)
-  end
+  check_text(fail, "range", field.range)
 end
 
 local function check_choices(fail, field)
   if field.type ~= "string" then fail("choices", "only a string can have choices") end
   local fit = is_list(field.choices) and #field.choices > 0
-  for _, choice in ipairs(fit and field.choices or {}) do fit = fit and is_line(choice) end
+  for _, choice in ipairs(fit and field.choices or {}) do fit = fit and not host.schema_fault("doc", choice) end
   if not fit then fail("choices", "the choices must be a list of one or more strings") end
 end
 
@@ -123,7 +105,7 @@ local function read_field(fail, given)
   check_keys(fail, given, { 1, 2, table.unpack(OPTIONS) })
   local field = { name = given[1], type = given[2] }
   for _, option in ipairs(OPTIONS) do field[option] = given[option] end
-  check_name(fail, field.name)
+  check_text(fail, "name", field.name)
   check_one_of(fail, "type", field.type, TYPES)
   for _, flag in ipairs { "required", "optional", "list", "may_change" } do
     if field[flag] ~= nil and type(field[flag]) ~= "boolean" then fail(flag, "%s must be true or false", flag) end
@@ -136,7 +118,7 @@ local function read_field(fail, given)
       or "it needs a default, required = true or optional = true")
   end
   if field.default ~= nil then field.default = read_default(fail, field, field.default) end
-  check_doc(fail, field.doc)
+  check_text(fail, "doc", field.doc)
   return field
 end
 
@@ -197,13 +179,13 @@ function definitions.define(spec, ...)
   local function fail(key, format, ...)
     pass.raise(("%s: " .. format):format(label, ...), pass.place_at(place.source, call.lines[key] or place.line))
   end
-  check_name(fail, spec.name)
+  check_text(fail, "name", spec.name)
   label = "define " .. spec.name
   check_name_is_free(fail, spec.name)
   if call.repeated then fail(call.repeated, "'%s' is given twice", call.repeated) end
   check_one_of(fail, "kind", spec.kind, values.sorted_keys(KINDS))
   check_functions(fail, spec)
-  check_doc(fail, spec.doc)
+  check_text(fail, "doc", spec.doc)
   local definition = values.altered(spec, { place = place, fields = read_fields(fail, spec, place) })
   definition.component = host.define(module.source, spec.name, definition)
   modules.add_definition(definition)
