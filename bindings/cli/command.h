@@ -48,11 +48,6 @@ static inline bool gm_takes_configs(const gm_command *command) {
 /* Every command, in the order of `gimlet help`. Ends with NULL. The table is in main.c. */
 extern const gm_command *const gm_commands[];
 
-/* Sets `json` and `quiet` from `argv`, and tells whether --help is there. It comes first of all, so that a fault
- * anywhere in the command line is reported in the form that was asked for. */
-bool gm_read_common_flags(gm_arguments *args);
-/* Sorts the words that follow the name of `args->command` into flags, overrides and operands. */
-gm_status gm_parse_arguments(gm_arguments *args, gm_error *err);
 /* Leaves each flag of `args->command` absent. */
 gm_status gm_clear_flags(gm_arguments *args, gm_error *err);
 /* The flags that every command takes. Ends with {0}. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "bindings/cli/console.h"
-#include "bindings/cli/usage.h"
 #include "core/base/text.h"
 
 enum {
@@ -114,19 +113,4 @@ gm_status gm_read_foreign_flag(gm_arguments *args, size_t *at, gm_error *err) {
     if (value && *value) return take(args, flag, value, err);
     return gm_fail(err, GM_E_CONFIG, "--%s needs a value: %s", gm_foreign_flags[flag].name,
                    gm_foreign_flags[flag].value);
-}
-
-gm_status gm_follow_mode(gm_arguments *args, gm_error *err) {
-    if (!args->only_evaluates || strcmp(args->command->name, "train") != 0) return GM_OK;
-    const char *run = gm_flag_value(args, "output-dir");
-    if (!run) return gm_fail(err, GM_E_CONFIG, "--mode=eval also needs the run: --model_dir DIR");
-    for (const gm_flag *flag = args->command->flags; flag->name; flag++)
-        if (gm_flag_value(args, flag->name) && strcmp(flag->name, "output-dir") != 0)
-            return gm_fail(err, GM_E_CONFIG, "--%s is for training, so it does not go with --mode=eval", flag->name);
-    gm_listener listener = gm_console_listener(args);
-    gm_tell(&listener, GM_NOTE, "evaluating with the config files that the run has stored");
-    args->operands.items[0] = run;
-    args->operands.count = 1;
-    GM_TRY(gm_find_command("eval", &args->command, err));
-    return gm_clear_flags(args, err);
 }

@@ -10,5 +10,3 @@ bool gm_is_foreign_flag(const char *word);
 /* Reads the flag at `*at`, and moves on to its value if that is the next word. It becomes an operand, an override or
  * the value of --output-dir. */
 gm_status gm_read_foreign_flag(gm_arguments *args, size_t *at, gm_error *err);
-/* Turns a parsed `train --mode=eval` into `eval` of its run. */
-gm_status gm_follow_mode(gm_arguments *args, gm_error *err);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "bindings/c/loader.h"
+#include "bindings/cli/arguments.h"
 #include "bindings/cli/console.h"
 #include "bindings/cli/job.h"
 #include "bindings/cli/usage.h"

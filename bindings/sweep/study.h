@@ -1,8 +1,8 @@
 /* All that one worker knows of a sweep: its options, its points, and their trials. */
 #pragma once
 
+#include "bindings/sweep/request.h"
 #include "bindings/sweep/space.h"
-#include "bindings/sweep/sweep.h"
 #include "core/base/text.h"
 #include "core/train/progress.h"
 

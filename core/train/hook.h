@@ -5,6 +5,7 @@
 #include <jansson.h>
 
 #include "core/train/progress.h"
+#include "core/train/train.h"
 
 typedef struct {
     const gm_train *train;
@@ -40,6 +41,18 @@ typedef struct {
 } gm_hook_methods;
 
 gm_validation gm_validation_of(const gm_train *train);
+
+/* GM_FINISHED or GM_EARLY_STOPPED when no update is left to make, otherwise GM_RUNNING. */
+gm_outcome gm_progress_outcome(const gm_progress *progress, const gm_train *train);
+/* Whether the last log line and the last evaluation are done as well. */
+bool gm_progress_is_complete(const gm_progress *progress, const gm_train *train);
+typedef enum { GM_AFTER_LOG, GM_AFTER_EVALUATION } gm_occasion;
+/* Shows the last log line or evaluation to the hooks. They run on rank 0 alone, and the others get their state. */
+gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
+                                 gm_error *err);
+/* The same for a validation. */
+gm_status gm_progress_tell_validation(gm_progress *progress, const gm_train *train, gm_metrics metrics,
+                                      const gm_tasks *tasks, gm_world *world, gm_error *err);
 
 extern const gm_kind gm_kind_hook;
 extern const gm_component gm_early_stopping;

@@ -44,17 +44,5 @@ json_t *gm_metrics_to_json(const gm_metrics *metrics);
 json_t *gm_progress_to_json(const gm_progress *progress);
 gm_status gm_progress_from_json(const json_t *json, gm_progress *progress, gm_error *err);
 
-/* GM_FINISHED or GM_EARLY_STOPPED when no update is left to make, otherwise GM_RUNNING. */
-gm_outcome gm_progress_outcome(const gm_progress *progress, const gm_train *train);
-/* Whether the last log line and the last evaluation are done as well. */
-bool gm_progress_is_complete(const gm_progress *progress, const gm_train *train);
 /* The state of a hook or a trainer, made if it has none. NULL when memory runs out. */
 json_t *gm_progress_memory(gm_progress *progress, const gm_object *owner);
-
-typedef enum { GM_AFTER_LOG, GM_AFTER_EVALUATION } gm_occasion;
-/* Shows the last log line or evaluation to the hooks. They run on rank 0 alone, and the others get their state. */
-gm_status gm_progress_tell_hooks(gm_progress *progress, const gm_train *train, gm_occasion occasion, gm_world *world,
-                                 gm_error *err);
-/* The same for a validation. */
-gm_status gm_progress_tell_validation(gm_progress *progress, const gm_train *train, gm_metrics metrics,
-                                      const gm_tasks *tasks, gm_world *world, gm_error *err);

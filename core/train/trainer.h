@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/graph/timeline.h"
+#include "core/train/hook.h"
 #include "core/train/meter.h"
 #include "core/train/progress.h"
 #include "core/train/step_times.h"

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "bindings/cli/arguments.h"
 #include "bindings/cli/editors/offers.h"
 #include "bindings/cli/foreign.h"
 #include "bindings/cli/usage.h"
