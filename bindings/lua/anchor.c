@@ -25,12 +25,12 @@ static void anchor_term(const gm_term *term, const gm_term *twin, const gm_overr
         anchor_term(term->entries.items[i].value, twin ? twin->entries.items[i].value : NULL, override);
 }
 
-gm_status gm_anchor_names(const gm_evaluation *evaluation, gm_program *program, gm_error *err) {
+gm_status gm_anchor_names(const gm_lua_reading *evaluation, gm_program *program, gm_error *err) {
     gm_sources *sources = evaluation->sources;
     for (size_t i = 0; i < sources->overrides.count; i++) {
         const gm_override *override = &sources->overrides.items[i];
         if (!strchr(override->text, '=') || strcmp(override->folder, sources->folder) == 0) continue;
-        gm_evaluation probe = *evaluation;
+        gm_lua_reading probe = *evaluation;
         probe.anchored = override;
         gm_program twin;
         gm_status status = gm_evaluate(&probe, &twin, &(gm_problems){.pool = sources->pool}, err);

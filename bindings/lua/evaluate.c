@@ -19,7 +19,7 @@ typedef struct {
     gm_problems *problems;
 } host;
 
-static const gm_evaluation *evaluation_of(lua_State *L) {
+static const gm_lua_reading *evaluation_of(lua_State *L) {
     return ((const gm_language *)lua_touserdata(L, lua_upvalueindex(1)))->evaluation;
 }
 
@@ -144,7 +144,7 @@ static int host_variable(lua_State *L) {
 }
 
 static int host_world_size(lua_State *L) {
-    const gm_evaluation *evaluation = evaluation_of(L);
+    const gm_lua_reading *evaluation = evaluation_of(L);
     lua_pushinteger(L, evaluation->sources->world_size = evaluation->world_size);
     return 1;
 }
@@ -255,7 +255,7 @@ void gm_open_language(lua_State *L, gm_language *language) {
     lua_setglobal(L, "require");
 }
 
-static void push_command_line(lua_State *L, const gm_evaluation *evaluation) {
+static void push_command_line(lua_State *L, const gm_lua_reading *evaluation) {
     const gm_sources *sources = evaluation->sources;
     lua_newtable(L);
     for (size_t i = 0; i < sources->lookups.count; i++) {
@@ -284,7 +284,7 @@ void gm_require_language(lua_State *L, const char *name) {
 
 static int run_language(lua_State *L) {
     host *h = lua_touserdata(L, 1);
-    const gm_evaluation *evaluation = h->language.evaluation;
+    const gm_lua_reading *evaluation = h->language.evaluation;
     gm_open_language(L, &h->language);
     gm_require_language(L, evaluation->gin_form ? "gin_canonical" : "main");
     push_command_line(L, evaluation);
@@ -295,7 +295,7 @@ static int run_language(lua_State *L) {
     return 0;
 }
 
-gm_status gm_evaluate(const gm_evaluation *evaluation, gm_program *program, gm_problems *problems, gm_error *err) {
+gm_status gm_evaluate(const gm_lua_reading *evaluation, gm_program *program, gm_problems *problems, gm_error *err) {
     gm_lua_position last;
     host h = {{.evaluation = evaluation}, program, problems};
     *program = (gm_program){0};

@@ -13,14 +13,14 @@ typedef struct {
     gm_lua_limits limits;
     const gm_override *anchored; /* If set, the relative names in this override are read as absolute ones. */
     bool gin_form;               /* Only fills in that member of the program. */
-} gm_evaluation;
+} gm_lua_reading;
 
 /* Faults in the config go to `problems`; a failure is for what stops the work itself. */
-gm_status gm_evaluate(const gm_evaluation *evaluation, gm_program *program, gm_problems *problems, gm_error *err);
+gm_status gm_evaluate(const gm_lua_reading *evaluation, gm_program *program, gm_problems *problems, gm_error *err);
 
 /* What the host's functions work on. Whoever makes one frees its registry. */
 typedef struct {
-    const gm_evaluation *evaluation;
+    const gm_lua_reading *evaluation;
     gm_registry registry; /* With what the present pass has defined. */
 } gm_language;
 
@@ -39,4 +39,4 @@ const gm_term *gm_import_term(lua_State *L, const gm_sources *sources);
 
 /* anchor.c: a macro that was set in another working folder than the files were read in may have become the start of
  * a file name. This finds those names, and makes them relative to that folder. */
-gm_status gm_anchor_names(const gm_evaluation *evaluation, gm_program *program, gm_error *err);
+gm_status gm_anchor_names(const gm_lua_reading *evaluation, gm_program *program, gm_error *err);

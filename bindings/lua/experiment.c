@@ -73,11 +73,11 @@ static gm_status evaluate(gm_experiment *e, const gm_experiment_request *request
                               .listener = request->trace_listener};
     GM_TRY(gm_registry_copy(&e->registry, e->modules.given, err));
     if (problems->counts[GM_PROBLEM_ERROR]) return GM_OK;
-    gm_evaluation evaluation = {.sources = &e->sources,
-                                .modules = &e->modules,
-                                .gin_form = request->unresolved && request->gin_form && runs_only_gin(&e->sources),
-                                .world_size = world_size,
-                                .limits = limits};
+    gm_lua_reading evaluation = {.sources = &e->sources,
+                                 .modules = &e->modules,
+                                 .gin_form = request->unresolved && request->gin_form && runs_only_gin(&e->sources),
+                                 .world_size = world_size,
+                                 .limits = limits};
     GM_TRY(gm_evaluate(&evaluation, &e->program, problems, err));
     GM_TRY(register_definitions(e, err));
     if (request->unresolved) return GM_OK;

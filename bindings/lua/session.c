@@ -24,7 +24,7 @@ void gm_modules_close(gm_modules *modules) {
 static gm_session *open_session(gm_modules *modules, gm_graph *g) {
     gm_session *session = calloc(1, sizeof *session);
     if (!session) return NULL;
-    session->evaluation = (gm_evaluation){.sources = modules->sources, .modules = modules, .limits = modules->limits};
+    session->evaluation = (gm_lua_reading){.sources = modules->sources, .modules = modules, .limits = modules->limits};
     session->evaluation.limits.task = "a component's function";
     session->language.evaluation = &session->evaluation;
     session->g = g;

@@ -4,7 +4,7 @@
 #include "bindings/lua/evaluate.h"
 
 struct gm_session {
-    gm_evaluation evaluation;
+    gm_lua_reading evaluation;
     gm_language language;
     gm_sandbox *box;
     gm_graph *g; /* NULL unless it traces. */

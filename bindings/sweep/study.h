@@ -8,7 +8,7 @@
 
 enum { GM_MOST_TRIALS = 10000, GM_MOST_RUNGS = 8, GM_NAME_DIGITS = 12 };
 
-typedef enum { GM_SEARCH_GRID, GM_SEARCH_RANDOM, GM_SEARCH_TPE } gm_search;
+typedef enum { GM_SEARCH_GRID, GM_SEARCH_RANDOM, GM_SEARCH_TPE } gm_search_method;
 
 typedef struct {
     uint64_t hash; /* Of its resolved values. */
@@ -47,7 +47,7 @@ typedef struct {
     /* The options, checked and with their defaults. */
     const char *folder; /* Absolute. */
     gm_spaces spaces;
-    gm_search search;
+    gm_search_method search;
     gm_key key;
     int64_t draws;              /* Points to visit, duplicates included. */
     size_t seeds;               /* Trials in a point. */

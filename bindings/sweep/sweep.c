@@ -62,7 +62,7 @@ static gm_status pick_search(gm_study *study, const gm_space *continuous, gm_err
     while (search < GM_COUNT(names) && strcmp(name, names[search]) != 0) search++;
     if (search == GM_COUNT(names))
         return gm_fail(err, GM_E_CONFIG, "--search is '%s', but must be grid, random or tpe", name);
-    study->search = (gm_search)search;
+    study->search = (gm_search_method)search;
     if (study->search != GM_SEARCH_GRID)
         return request->trials ? GM_OK : gm_fail(err, GM_E_CONFIG, "a %s search needs --trials N", name);
     if (continuous)

@@ -62,7 +62,7 @@ gm_status gm_audit_names(gm_resolver *r) {
 
 void gm_note_claim(gm_resolver *r, const gm_claim *claim) {
     if (!claim->statement || claim->verdict == GM_CLAIM_PASSES) return;
-    gm_outcome *outcome = gm_outcome_of(r, claim->statement);
+    gm_fate *outcome = gm_outcome_of(r, claim->statement);
     if (claim->verdict == GM_CLAIM_WINS || claim->verdict == GM_CLAIM_REPLACED)
         outcome->acted = true;
     else if (!outcome->failure.statement || claim->verdict < outcome->failure.verdict)

@@ -82,7 +82,7 @@ static gm_label advice(const gm_resolver *r, const gm_field *field, bool item, c
     return gm_nearest_hint(&search);
 }
 
-static void refuse(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_holding *holding) {
+static void refuse(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_weighed *holding) {
     const gm_term *term = holding->value;
     gm_place place = holding->claim->place;
     gm_error expected = item ? gm_describe_item(field) : gm_describe_field(field);
@@ -95,7 +95,7 @@ static void refuse(gm_resolver *r, const gm_field *field, bool item, const char 
                        gm_show_term(term).text, advice(r, field, item, term).text);
 }
 
-gm_status gm_convert(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_holding *holding,
+gm_status gm_convert(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_weighed *holding,
                      gm_value *value, bool *refused) {
     const gm_term *term = holding->value;
     *value = (gm_value){.type = GM_VALUE_NONE};

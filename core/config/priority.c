@@ -42,7 +42,7 @@ static gm_status end_path(weighing *w, gm_claim *claim, gm_verdict verdict, cons
 }
 
 static gm_status add_item(weighing *w, const gm_term *value, gm_claim *claim) {
-    gm_holding item = {.value = gm_read_typed(w->r->pool, value, w->field, true), .claim = claim};
+    gm_weighed item = {.value = gm_read_typed(w->r->pool, value, w->field, true), .claim = claim};
     return item.value && GM_PUSH(w->r->pool, &w->content->items, item) ? GM_OK : gm_out_of_memory(w->r->err);
 }
 
@@ -84,7 +84,7 @@ static bool is_refused(const gm_term *value) {
 }
 
 /* Sends a path on to the instance in `holding`, whose field `step` names. */
-static gm_status descend(weighing *w, gm_claim *claim, gm_holding *holding, size_t step) {
+static gm_status descend(weighing *w, gm_claim *claim, gm_weighed *holding, size_t step) {
     gm_pool *pool = w->r->pool;
     if (claim->order < holding->claim->order) {
         claim->verdict = GM_CLAIM_DISCARDED;
@@ -97,10 +97,10 @@ static gm_status descend(weighing *w, gm_claim *claim, gm_holding *holding, size
             w, claim, gm_field_takes_references(w->field) ? GM_CLAIM_MISSES : GM_CLAIM_WRONG,
             gm_pool_format(pool, "%s holds %s, which has no parameters", w->path, gm_show_term(holding->value).text));
     claim->verdict = GM_CLAIM_PASSES;
-    return GM_PUSH(pool, &holding->below, (gm_route){claim->statement, step}) ? GM_OK : gm_out_of_memory(w->r->err);
+    return GM_PUSH(pool, &holding->below, (gm_descent){claim->statement, step}) ? GM_OK : gm_out_of_memory(w->r->err);
 }
 
-static gm_status find_stage(weighing *w, gm_claim *claim, const char *name, gm_holding **found) {
+static gm_status find_stage(weighing *w, gm_claim *claim, const char *name, gm_weighed **found) {
     gm_nearest search = {.wanted = name};
     gm_label stages = {{0}}, indices = {{0}};
     size_t matches = 0;
@@ -126,7 +126,7 @@ static gm_status find_stage(weighing *w, gm_claim *claim, const char *name, gm_h
 }
 
 /* Leaves `found` NULL, with the claim's verdict given, if the step names no item. */
-static gm_status find_item(weighing *w, gm_claim *claim, gm_holding **found) {
+static gm_status find_item(weighing *w, gm_claim *claim, gm_weighed **found) {
     gm_step step = claim->statement->path.items[claim->step];
     size_t count = w->content->items.count;
     if (step.name && !w->field->list) return find_stage(w, claim, step.name, found);
@@ -141,7 +141,7 @@ static gm_status find_item(weighing *w, gm_claim *claim, gm_holding **found) {
     return GM_OK;
 }
 
-static gm_status replace_item(weighing *w, gm_claim *claim, gm_holding *item) {
+static gm_status replace_item(weighing *w, gm_claim *claim, gm_weighed *item) {
     if (!beats(claim, item->claim)) {
         lose(claim, item->claim);
         return GM_OK;
@@ -151,7 +151,7 @@ static gm_status replace_item(weighing *w, gm_claim *claim, gm_holding *item) {
         gm_claim discarded = {item->below.items[i].statement, .verdict = GM_CLAIM_DISCARDED, .rival = claim->place};
         gm_note_claim(w->r, &discarded);
     }
-    *item = (gm_holding){.value = gm_read_typed(w->r->pool, claim->value, w->field, true), .claim = claim};
+    *item = (gm_weighed){.value = gm_read_typed(w->r->pool, claim->value, w->field, true), .claim = claim};
     claim->verdict = GM_CLAIM_WINS;
     w->content->place = claim->place;
     return item->value ? GM_OK : gm_out_of_memory(w->r->err);
@@ -173,7 +173,7 @@ static gm_status apply_to_items(weighing *w, gm_claim *claim) {
         return GM_OK;
     }
     claim->verdict = GM_CLAIM_REPLACED; /* If the value is refused, so that no second message follows. */
-    gm_holding *item = NULL;
+    gm_weighed *item = NULL;
     if (content->has_items) GM_TRY(find_item(w, claim, &item));
     if (!item) return GM_OK;
     return left == 1 ? replace_item(w, claim, item) : descend(w, claim, item, claim->step + 1);

@@ -15,7 +15,7 @@ typedef struct {
     const gm_term *reference;
     size_t order; /* Of its arguments. */
     gm_strings scopes;
-    gm_routes routes;
+    gm_descents routes;
     int depth;
 } frame;
 
@@ -28,20 +28,20 @@ static bool is_prefix(gm_strings prefix, gm_strings scopes) {
     return true;
 }
 
-static gm_status add_routes(gm_resolver *r, gm_routes *routes, gm_routes more) {
+static gm_status add_routes(gm_resolver *r, gm_descents *routes, gm_descents more) {
     for (size_t i = 0; i < more.count; i++)
         if (!GM_PUSH(r->pool, routes, more.items[i])) return gm_out_of_memory(r->err);
     return GM_OK;
 }
 
 static int compare_routes(const void *left, const void *right) {
-    const gm_route *a = left, *b = right;
+    const gm_descent *a = left, *b = right;
     if (a->statement != b->statement) return a->statement < b->statement ? -1 : 1;
     return (a->step > b->step) - (a->step < b->step);
 }
 
 /* One statement can come to a shared instance by several ways, and must count once. */
-static void sort_routes(gm_routes *routes) {
+static void sort_routes(gm_descents *routes) {
     if (routes->count < 2) return;
     qsort(routes->items, routes->count, sizeof *routes->items, compare_routes);
     size_t kept = 1;
@@ -53,7 +53,7 @@ static void sort_routes(gm_routes *routes) {
 static gm_status gather_routes(gm_resolver *r, frame *f) {
     const gm_component *component = f->instance->component;
     for (size_t i = 0; i < f->routes.count; i++) {
-        gm_route route = f->routes.items[i];
+        gm_descent route = f->routes.items[i];
         gm_step step = route.statement->path.items[route.step];
         if (step.name && gm_find_field(component, step.name) >= 0) continue;
         gm_claim claim = {.statement = route.statement, .verdict = GM_CLAIM_WRONG};
@@ -64,7 +64,7 @@ static gm_status gather_routes(gm_resolver *r, frame *f) {
     for (size_t i = 0; i < r->program->statements.count; i++) {
         const gm_statement *statement = &r->program->statements.items[i];
         if (statement->component == component && is_prefix(statement->scopes, f->scopes) &&
-            !GM_PUSH(r->pool, &f->routes, (gm_route){statement, 0}))
+            !GM_PUSH(r->pool, &f->routes, (gm_descent){statement, 0}))
             return gm_out_of_memory(r->err);
     }
     sort_routes(&f->routes);
@@ -166,7 +166,7 @@ static gm_status new_instance(gm_resolver *r, frame *f, const char *path, gm_pla
     return f->instance && instance.values && instance.places ? GM_OK : gm_out_of_memory(r->err);
 }
 
-static gm_status use_again(gm_resolver *r, gm_shared *shared, const gm_holding *holding, const char *path) {
+static gm_status use_again(gm_resolver *r, gm_shared *shared, const gm_weighed *holding, const char *path) {
     if (!shared->size) {
         gm_error_set(r->err, "%s: the shared %s would contain itself", path, shared->instance->component->name);
         return refuse_tree(r, holding->claim->place);
@@ -175,7 +175,7 @@ static gm_status use_again(gm_resolver *r, gm_shared *shared, const gm_holding *
     return add_routes(r, &shared->late, holding->below);
 }
 
-static gm_status instantiate(gm_resolver *r, const frame *parent, const gm_field *field, const gm_holding *holding,
+static gm_status instantiate(gm_resolver *r, const frame *parent, const gm_field *field, const gm_weighed *holding,
                              const char *path, gm_instance **instance) {
     const gm_term *reference = holding->value;
     *instance = reference->instance;
@@ -202,7 +202,7 @@ static gm_status instantiate(gm_resolver *r, const frame *parent, const gm_field
     return GM_OK;
 }
 
-static gm_status fill_value(gm_resolver *r, frame *f, const gm_field *field, bool item, const gm_holding *holding,
+static gm_status fill_value(gm_resolver *r, frame *f, const gm_field *field, bool item, const gm_weighed *holding,
                             const char *path, gm_value *value) {
     const gm_term *term = holding->value;
     if (!path) return gm_out_of_memory(r->err);
@@ -257,7 +257,7 @@ static gm_status fill_instance(gm_resolver *r, frame *f) {
 }
 
 static gm_status make_tree(gm_resolver *r, const gm_component *root) {
-    r->outcomes = GM_NEW(r->pool, gm_outcome, r->program->statements.count);
+    r->outcomes = GM_NEW(r->pool, gm_fate, r->program->statements.count);
     if (!r->outcomes) return gm_out_of_memory(r->err);
     r->instances = 0;
     r->partial = false;

@@ -8,21 +8,21 @@
 typedef struct {
     const gm_statement *statement;
     size_t step;
-} gm_route;
+} gm_descent;
 
-typedef GM_ARRAY(gm_route) gm_routes;
+typedef GM_ARRAY(gm_descent) gm_descents;
 
 /* What a field, or one item of it, holds once the claims are weighed. */
 typedef struct {
     const gm_term *value; /* Read by the field's type. */
     gm_claim *claim;
-    gm_routes below;
-} gm_holding;
+    gm_descents below;
+} gm_weighed;
 
 typedef struct {
-    gm_holding whole;
+    gm_weighed whole;
     bool has_items; /* The value is a list or a pipeline, as the field wants. */
-    GM_ARRAY(gm_holding) items;
+    GM_ARRAY(gm_weighed) items;
     gm_place place; /* Of the last statement that changed it. */
 } gm_content;
 
@@ -33,7 +33,7 @@ typedef struct {
     gm_instance *instance;
     size_t size; /* Instances at and below it; 0 while it is being made. */
     /* Paths through its later uses come after it is made. So the tree is made again, with them `known`. */
-    gm_routes late, known;
+    gm_descents late, known;
 } gm_shared;
 
 /* A value that a binding replaced. */
@@ -47,7 +47,7 @@ typedef struct {
     bool acted;
     gm_claim failure; /* The most telling claim that did not act; its statement is NULL if there is none. */
     GM_ARRAY(gm_overwritten) overwritten;
-} gm_outcome;
+} gm_fate;
 
 typedef struct {
     gm_pool *pool;
@@ -57,7 +57,7 @@ typedef struct {
     gm_problems *problems;
     gm_error *err;
 
-    gm_outcome *outcomes; /* One for each statement. */
+    gm_fate *outcomes; /* One for each statement. */
     GM_ARRAY(gm_shared *) shared;
     GM_ARRAY(const char *) scopes; /* Every name that some reference or field uses. */
     size_t instances, work;
@@ -69,7 +69,7 @@ static inline size_t gm_order_of(const gm_resolver *r, const gm_statement *state
     return 2 * (size_t)(statement - r->program->statements.items) + 2;
 }
 
-static inline gm_outcome *gm_outcome_of(const gm_resolver *r, const gm_statement *statement) {
+static inline gm_fate *gm_outcome_of(const gm_resolver *r, const gm_statement *statement) {
     return &r->outcomes[statement - r->program->statements.items];
 }
 
@@ -80,7 +80,7 @@ gm_status gm_note_overwritten(gm_resolver *r, const gm_field *field, const char 
                               const gm_content *content);
 
 /* convert.c: converts anything but a fitting reference, or reports why it cannot and sets `refused`. */
-gm_status gm_convert(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_holding *holding,
+gm_status gm_convert(gm_resolver *r, const gm_field *field, bool item, const char *path, const gm_weighed *holding,
                      gm_value *value, bool *refused);
 
 /* audit.c */

@@ -7,16 +7,16 @@
 
 typedef struct {
     int64_t offset, size;
-} gm_span;
+} gm_arena_place;
 
 /* Ready when zeroed, once it has a pool. */
 typedef struct {
     gm_pool *pool;
-    GM_ARRAY(gm_span) gaps; /* In order, and never touching. */
+    GM_ARRAY(gm_arena_place) gaps; /* In order, and never touching. */
     int64_t size;
 } gm_arena;
 
 /* The smallest gap that fits, or else the end. */
-gm_span gm_arena_take(gm_arena *arena, int64_t size);
+gm_arena_place gm_arena_take(gm_arena *arena, int64_t size);
 /* False when memory runs out. */
-bool gm_arena_give_back(gm_arena *arena, gm_span span);
+bool gm_arena_give_back(gm_arena *arena, gm_arena_place span);

@@ -27,18 +27,18 @@ static void find_lifetimes(planner *p) {
     }
 }
 
-static gm_span take(planner *p, int64_t bytes) {
-    if (bytes == 0) return (gm_span){0};
+static gm_arena_place take(planner *p, int64_t bytes) {
+    if (bytes == 0) return (gm_arena_place){0};
     if (bytes > INT64_MAX / 4 || p->arena.size > INT64_MAX / 4) {
         gm_graph_fail(p->g, GM_E_MEMORY, "the model is too large for memory: it needs more than 2 EiB");
-        return (gm_span){0};
+        return (gm_arena_place){0};
     }
     /* Unshared values stand apart, so that an overrun lands where a test can see it. */
     int64_t alignment = p->g->variables->device->alignment;
     return gm_arena_take(&p->arena, GM_ROUND_UP(bytes, alignment) + (p->reuse ? 0 : alignment));
 }
 
-static void give_back(planner *p, gm_span span) {
+static void give_back(planner *p, gm_arena_place span) {
     if (p->reuse && !gm_arena_give_back(&p->arena, span)) gm_graph_out_of_memory(p->g);
 }
 

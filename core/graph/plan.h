@@ -8,9 +8,9 @@ typedef struct {
     gm_graph *graph; /* Owns all the memory below. */
     size_t count;
     gm_call *calls;
-    const gm_node **nodes; /* Of each call. */
-    gm_span *scratch;      /* Of each call. */
-    gm_span *places;       /* Of each value that owns memory in the arena, by id. */
+    const gm_node **nodes;   /* Of each call. */
+    gm_arena_place *scratch; /* Of each call. */
+    gm_arena_place *places;  /* Of each value that owns memory in the arena, by id. */
     int64_t arena_bytes;
     double flops;
 } gm_plan;

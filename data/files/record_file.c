@@ -11,7 +11,7 @@
 
 typedef struct {
     /* As gm_record_file_next, without the place of a failure being exact once the file has moved. */
-    gm_status (*next)(gm_record_file *file, int64_t until, gm_record *record, gm_error *err);
+    gm_status (*next)(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err);
     /* As gm_record_file_enter; NULL if it cannot be done. */
     gm_status (*enter)(gm_record_file *file, int64_t from, int64_t until, gm_error *err);
     /* Names the last record. */
@@ -35,7 +35,7 @@ static const char *name_of(const gm_record_file *file) { return gm_reader_facts(
 
 /* TFRecord. */
 
-static gm_status next_payload(gm_record_file *file, int64_t until, gm_record *record, gm_error *err) {
+static gm_status next_payload(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err) {
     gm_span head;
     record->offset = gm_reader_tell(file->reader);
     GM_TRY(gm_reader_peek(file->reader, GM_TFRECORD_HEAD, &head, err));
@@ -74,7 +74,7 @@ static bool is_blank(gm_span line) {
     return line.bytes[i] == '\n';
 }
 
-static gm_status next_line(gm_record_file *file, int64_t until, gm_record *record, gm_error *err) {
+static gm_status next_line(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err) {
     while ((record->offset = gm_reader_tell(file->reader)) < until) {
         gm_span line;
         GM_TRY(gm_lines_next(&file->lines, &line, err));
@@ -83,7 +83,7 @@ static gm_status next_line(gm_record_file *file, int64_t until, gm_record *recor
             return blame_line(
                 file, -1, gm_fail(err, GM_E_DATA, "the line is longer than %s", gm_show_bytes(GM_MAX_PEEK).text), err);
         if (is_blank(line)) continue;
-        *record = (gm_record){line, record->offset, .is_row = true};
+        *record = (gm_file_record){line, record->offset, .is_row = true};
         break;
     }
     return GM_OK;
@@ -105,7 +105,7 @@ static gm_status blame_cells(const gm_record_file *file, int64_t cell, gm_status
     return gm_csv_columns_blame(&file->table, cell, status, err);
 }
 
-static gm_status next_cells(gm_record_file *file, int64_t until, gm_record *record, gm_error *err) {
+static gm_status next_cells(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err) {
     (void)until;
     record->offset = file->table.csv.position.offset;
     record->is_row = true;
@@ -199,11 +199,11 @@ gm_status gm_record_file_enter(gm_record_file *file, int64_t from, int64_t until
 /* Reads from the start, and names the record of the fault. A failure on the way has its own place. */
 static gm_status recount(gm_record_fault fault, gm_strings columns, gm_status status, gm_error *err) {
     gm_record_file *file;
-    gm_record record;
+    gm_file_record record;
     gm_error earlier;
     gm_status reading = gm_record_file_open(fault.path, columns, &file, &earlier);
     while (reading == GM_OK) {
-        record = (gm_record){0};
+        record = (gm_file_record){0};
         reading = file->format->next(file, INT64_MAX, &record, &earlier);
         if (!record.content.bytes || record.offset >= fault.offset) break;
     }
@@ -213,8 +213,8 @@ static gm_status recount(gm_record_fault fault, gm_strings columns, gm_status st
     return status;
 }
 
-gm_status gm_record_file_next(gm_record_file *file, int64_t until, gm_record *record, gm_error *err) {
-    *record = (gm_record){0};
+gm_status gm_record_file_next(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err) {
+    *record = (gm_file_record){0};
     gm_status status = file->format->next(file, until, record, err);
     if (status != GM_E_DATA || !file->moved) return status;
     return recount((gm_record_fault){file->path, record->offset, -1}, file->columns, status, err);

@@ -11,7 +11,7 @@ typedef struct {
     gm_span content; /* Its `bytes` are NULL at the end. A row has tabs between its cells, and a newline after them. */
     int64_t offset;
     bool is_row;
-} gm_record;
+} gm_file_record;
 
 /* `columns` are those of a table, in the order that its rows get. A file with a header is searched for those names, in
  * any letter case; another file has them in that order. Without any, the file must be a TFRecord file. */
@@ -25,7 +25,7 @@ gm_status gm_record_file_enter(gm_record_file *file, int64_t from, int64_t until
 /* Goes to the offset of a record. */
 gm_status gm_record_file_seek(gm_record_file *file, int64_t offset, gm_error *err);
 /* The next record, if it starts before `until`. It lasts until the next call. */
-gm_status gm_record_file_next(gm_record_file *file, int64_t until, gm_record *record, gm_error *err);
+gm_status gm_record_file_next(gm_record_file *file, int64_t until, gm_file_record *record, gm_error *err);
 
 /* Where a record is wrong. `cell` is an index into the columns, or -1. */
 typedef struct {

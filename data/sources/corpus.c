@@ -198,7 +198,7 @@ static gm_status corpus_read(gm_stage *stage, gm_pick *picks, int64_t count, con
     int64_t length = ((const corpus *)stage->object->self)->length;
     for (int64_t i = 0; i < count; i++) {
         int64_t start = picks[i].index % state->rows * state->row_size + picks[i].index / state->rows * length;
-        gm_read_window(&state->file, (gm_window){start, .length = length}, columns, i);
+        gm_read_window(&state->file, (gm_token_window){start, .length = length}, columns, i);
     }
     return GM_OK;
 }

@@ -136,7 +136,7 @@ static gm_status sample_format(const criteo_state *state, size_t index, int *for
     int64_t raw = 0, all = 0;
     gm_status status = GM_OK;
     for (int i = 0; status == GM_OK && i < SAMPLED_ROWS; i++) {
-        gm_record record;
+        gm_file_record record;
         status = gm_record_file_next(file, INT64_MAX, &record, err);
         if (status == GM_OK && record.is_row) gm_count_raw_ids(&state->layout, record.content, &raw, &all);
     }

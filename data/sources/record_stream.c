@@ -46,7 +46,7 @@ static gm_status enter_piece(gm_record_stream *s, gm_error *err) {
                                     (uint64_t)piece_count(s));
     size_t file = file_of_piece(s, piece);
     int64_t from = (piece - s->first_pieces[file]) * piece_size(s);
-    s->ahead = (gm_record){0};
+    s->ahead = (gm_file_record){0};
     if (from == 0 || !s->undivided[file]) GM_TRY(open_file(s, file, err));
     if (from > 0 && s->undivided[file]) return GM_OK;
     s->until = s->undivided[file] ? INT64_MAX : from + piece_size(s);
@@ -68,12 +68,12 @@ static gm_status find_record(gm_record_stream *s, gm_error *err) {
 
 /* Takes `ahead` in, and reads the next of its pass. */
 static gm_status hold_next(gm_record_stream *s, gm_error *err) {
-    gm_record *record = &s->ahead;
+    gm_file_record *record = &s->ahead;
     gm_held_record held = {s->contents.size, record->offset, (uint32_t)record->content.size, (uint32_t)s->file_index,
                            record->is_row};
     gm_text_append(&s->contents, record->content.bytes, record->content.size);
     if (s->contents.failed || !GM_PUSH(&s->pool, &s->held, held)) return gm_out_of_memory(err);
-    *record = (gm_record){0};
+    *record = (gm_file_record){0};
     if (++s->place.index == s->part.limit) return GM_OK;
     GM_TRY(gm_record_file_next(s->file, s->until, record, err));
     if (record->content.bytes) return GM_OK;
@@ -101,7 +101,7 @@ static gm_status hold_part(gm_record_stream *s, gm_part_start start, int64_t ind
     s->start = s->place = start;
     s->held.count = 0;
     gm_text_clear(&s->contents);
-    if (!follows) s->ahead = (gm_record){0};
+    if (!follows) s->ahead = (gm_file_record){0};
     if (!follows) GM_TRY(find_record(s, err));
     while (s->ahead.content.bytes && !(is_full(s) && fills_batches(s, index, taking->size))) GM_TRY(hold_next(s, err));
     s->part.examples = (gm_range){start.index, (int64_t)s->held.count};

@@ -40,9 +40,9 @@ typedef struct {
 
     gm_record_file *file; /* The one that is open. */
     size_t file_index;
-    int64_t until;       /* The end of the piece that is being read. */
-    gm_part_start place; /* Of `ahead`. */
-    gm_record ahead;     /* The record that follows those at hand, if it has been read. */
+    int64_t until;        /* The end of the piece that is being read. */
+    gm_part_start place;  /* Of `ahead`. */
+    gm_file_record ahead; /* The record that follows those at hand, if it has been read. */
 
     bool holding;
     gm_part_start start;

@@ -80,7 +80,7 @@ static gm_status text_read(gm_stage *stage, gm_pick *picks, int64_t count, const
         int64_t start = picks[i].index * state->stride;
         /* In evaluation, the targets that the window before has counted. */
         int64_t overlap = stage->options->training || start == 0 ? 0 : length - state->stride;
-        gm_read_window(&state->file, (gm_window){start, length, overlap}, columns, i);
+        gm_read_window(&state->file, (gm_token_window){start, length, overlap}, columns, i);
     }
     return GM_OK;
 }

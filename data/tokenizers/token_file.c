@@ -102,7 +102,7 @@ gm_status gm_load_tokens(gm_token_file *file, const gm_stage *source, gm_error *
 
 void gm_token_file_close(gm_token_file *file) { gm_bulk_free(&file->ids); }
 
-void gm_read_window(const gm_token_file *file, gm_window window, const gm_array *columns, int64_t row) {
+void gm_read_window(const gm_token_file *file, gm_token_window window, const gm_array *columns, int64_t row) {
     int32_t *input = (int32_t *)columns[0].data + row * window.length;
     int32_t *target = (int32_t *)columns[1].data + row * window.length;
     int64_t size = GM_MIN(window.length, file->count - 1 - window.start);

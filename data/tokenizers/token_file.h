@@ -26,10 +26,10 @@ void gm_token_file_close(gm_token_file *file);
 typedef struct {
     int64_t start, length;
     int64_t uncounted; /* This many targets at its start are padding. */
-} gm_window;
+} gm_token_window;
 
 /* Writes a window of the stored ids to a row of the input, and the ids one later to the target. Pads past the end. */
-void gm_read_window(const gm_token_file *file, gm_window window, const gm_array *columns, int64_t row);
+void gm_read_window(const gm_token_file *file, gm_token_window window, const gm_array *columns, int64_t row);
 
 /* For evaluation data: the vocabulary of the model's input, which the tokenizer must fit. */
 gm_status gm_borrow_vocabulary(const gm_stage *source, const gm_component *tokenizer, const gm_vocabulary **vocabulary,

@@ -28,7 +28,7 @@ void close_engine(gm_engine *engine) {
     device->close(device);
 }
 
-static void check_guard(const unsigned char *arena, gm_span span, int64_t used) {
+static void check_guard(const unsigned char *arena, gm_arena_place span, int64_t used) {
     for (int64_t at = span.offset + used; at < span.offset + span.size; at++) assert_int_equal(arena[at], POISON);
 }
 

@@ -119,13 +119,13 @@ static void test_the_plans_that_went_unused_longest_are_dropped(void **state) {
 static void test_arena_blocks_never_overlap(void **state) {
     (void)state;
     gm_arena arena = {.pool = &pool};
-    gm_span live[32] = {{0}};
+    gm_arena_place live[32] = {{0}};
     for (uint32_t turn = 0; turn < 5000; turn++) {
-        gm_span *span = &live[gm_random_bits(1, turn) % GM_COUNT(live)];
+        gm_arena_place *span = &live[gm_random_bits(1, turn) % GM_COUNT(live)];
         assert_true(gm_arena_give_back(&arena, *span));
         *span = gm_arena_take(&arena, 1 + gm_random_bits(2, turn) % 100);
         assert_true(span->offset >= 0 && span->offset + span->size <= arena.size);
-        for (const gm_span *other = live; other < live + GM_COUNT(live); other++)
+        for (const gm_arena_place *other = live; other < live + GM_COUNT(live); other++)
             assert_true(other == span || !other->size || other->offset >= span->offset + span->size ||
                         span->offset >= other->offset + other->size);
     }

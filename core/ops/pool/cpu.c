@@ -4,7 +4,7 @@
 /* A pixel of y with its window. `x` is the offset of its image, and `y` its own. */
 typedef struct {
     int64_t x, y, row, column;
-    gm_interval rows, columns;
+    gm_pool_window rows, columns;
 } window;
 
 GM_INLINE window window_at(const gm_pooling *p, int64_t image, int64_t row, int64_t column) {
@@ -83,7 +83,7 @@ static void pool_back_share(const gm_call *call, void *context, gm_share share) 
     for (int64_t line = share.begin; line < share.end; line++) {
         int64_t image = line / p.down.whole, row = line % p.down.whole, floats = p.across.whole * p.depth;
         gm_fill_floats(gm_floats_at(call->out[0], line * floats), 0, floats);
-        gm_interval over = gm_windows_over(&p, p.down, row);
+        gm_pool_window over = gm_windows_over(&p, p.down, row);
         for (int64_t down = over.begin; down < over.end; down++)
             for (int64_t across = 0; across < p.across.pooled; across++)
                 spread_window(call, &p, window_at(&p, image, down, across), row);

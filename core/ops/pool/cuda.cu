@@ -6,7 +6,7 @@ static __global__ void pool_windows(gm_extent extent, gm_pooling p, const float 
     if (spot.left <= 0) return;
     int64_t line = spot.row / p.across.pooled, down = line % p.down.pooled, across = spot.row % p.across.pooled;
     const float *x = all_x + line / p.down.pooled * p.down.whole * p.across.whole * p.depth + spot.column;
-    gm_interval rows = gm_window_of(&p, p.down, down), columns = gm_window_of(&p, p.across, across);
+    gm_pool_window rows = gm_window_of(&p, p.down, down), columns = gm_window_of(&p, p.across, across);
     bool largest = p.attrs.how == GM_POOL_LARGEST;
     float share = gm_share_in_mean(&p, down, across);
     gm_quad result;
@@ -45,8 +45,8 @@ static __global__ void collect_windows(gm_extent extent, gm_pooling p, const flo
     gm_spot spot = gm_spot_in(extent);
     if (spot.left <= 0) return;
     int64_t area = p.down.whole * p.across.whole, image = spot.row / area, place = spot.row % area;
-    gm_interval rows = gm_windows_over(&p, p.down, place / p.across.whole);
-    gm_interval columns = gm_windows_over(&p, p.across, place % p.across.whole);
+    gm_pool_window rows = gm_windows_over(&p, p.down, place / p.across.whole);
+    gm_pool_window columns = gm_windows_over(&p, p.across, place % p.across.whole);
     gm_quad sum = {};
     for (int64_t row = rows.begin; row < rows.end; row++) {
         for (int64_t column = columns.begin; column < columns.end; column++) {

@@ -48,7 +48,7 @@ typedef struct {
     bool is_moving;
     int phase, tag;
     gm_mesh_axis axis;
-    const gm_route *route;
+    const gm_itinerary *route;
     lane out, in;
 } bucket;
 
@@ -56,7 +56,7 @@ typedef struct {
     gm_links links;
     gm_mpi_world *world;
     const gm_mesh *mesh;
-    gm_route routes[GM_MESH_AXES];
+    gm_itinerary routes[GM_MESH_AXES];
     bucket buckets[GM_MOST_OPEN_BUCKETS];
     bool has_news;
 } mpi_links;
@@ -68,11 +68,11 @@ static int peer_rank(const mpi_links *self, const bucket *b, const lane *l, int 
     return self->mesh->ranks[at[GM_MESH_DATA] * self->mesh->sizes[GM_MESH_MODEL] + at[GM_MESH_MODEL]];
 }
 
-static gm_span span_at(const bucket *b, const lane *l, int turn, size_t item) {
+static gm_portion span_at(const bucket *b, const lane *l, int turn, size_t item) {
     return gm_span_at(b->route, b->phase, turn, l->sending, &b->items[item]);
 }
 
-static size_t packed_size(gm_span span) { return GM_ROUND_UP(span.bytes, sizeof(float)); }
+static size_t packed_size(gm_portion span) { return GM_ROUND_UP(span.bytes, sizeof(float)); }
 
 /* Finds the lane's next message, and the cursor after it. False if the phase has no more. */
 static bool cut_message(const bucket *b, lane *l, message *m, cursor *after) {
@@ -82,7 +82,7 @@ static bool cut_message(const bucket *b, lane *l, message *m, cursor *after) {
         if (span_at(b, l, at->turn, at->item).bytes) break;
     }
     *m = (message){.first = *after = l->next};
-    gm_span span = span_at(b, l, after->turn, after->item);
+    gm_portion span = span_at(b, l, after->turn, after->item);
     if (span.bytes > SMALL_BYTES) {
         m->bytes = GM_MIN(span.bytes - after->offset, (size_t)PIECE_BYTES);
         after->offset += m->bytes;
@@ -97,7 +97,7 @@ static bool cut_message(const bucket *b, lane *l, message *m, cursor *after) {
     return true;
 }
 
-static void deliver(gm_span span, const char *staged) {
+static void deliver(gm_portion span, const char *staged) {
     if (!span.is_added) {
         memcpy(span.data, staged, span.bytes);
         return;
@@ -108,9 +108,9 @@ static void deliver(gm_span span, const char *staged) {
     for (size_t i = 0; i < span.bytes / sizeof(float); i++) sum[i] += term[i];
 }
 
-static gm_span piece_of(const bucket *b, const lane *l, const message *m) {
-    gm_span span = span_at(b, l, m->first.turn, m->first.item);
-    return (gm_span){span.data + m->first.offset, m->bytes, span.is_added};
+static gm_portion piece_of(const bucket *b, const lane *l, const message *m) {
+    gm_portion span = span_at(b, l, m->first.turn, m->first.item);
+    return (gm_portion){span.data + m->first.offset, m->bytes, span.is_added};
 }
 
 /* Fills a staged message that goes out, or empties one that has come in. */
@@ -118,7 +118,7 @@ static void stage(const bucket *b, const lane *l, const message *m) {
     if (!m->packed) deliver(piece_of(b, l, m), m->staged);
     char *staged = m->staged;
     for (size_t i = 0; i < m->packed; i++) {
-        gm_span span = span_at(b, l, m->first.turn, m->first.item + i);
+        gm_portion span = span_at(b, l, m->first.turn, m->first.item + i);
         if (!span.bytes) continue;
         if (l->sending)
             memcpy(staged, span.data, span.bytes);
@@ -134,7 +134,7 @@ static bool post_next(mpi_links *self, const bucket *b, lane *l) {
     message *m = &l->messages[l->posted % MOST_MESSAGES];
     cursor after;
     if (l->posted - l->taken == MOST_MESSAGES || !cut_message(b, l, m, &after)) return false;
-    gm_span piece = piece_of(b, l, m);
+    gm_portion piece = piece_of(b, l, m);
     if (m->packed || piece.is_added) {
         if (l->staged_posted - l->staged_taken == MOST_STAGED) return false;
         piece.data = m->staged = l->staging + l->staged_posted++ % MOST_STAGED * staging_size(l);

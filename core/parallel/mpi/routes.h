@@ -19,20 +19,20 @@ enum { GM_MOST_SIDES = 14 }; /* Enough for GM_MOST_RANKS in twos. */
 typedef struct {
     int size, at;
     int sides[GM_MOST_SIDES], side_count;
-} gm_route;
+} gm_itinerary;
 
 typedef struct {
     char *data;
     size_t bytes;
     bool is_added; /* What arrives is float32 to add to `data`. */
-} gm_span;
+} gm_portion;
 
-gm_route gm_make_route(int size, int at);
-int gm_count_phases(const gm_route *route);
-int gm_count_peers(const gm_route *route, int phase);
+gm_itinerary gm_make_route(int size, int at);
+int gm_count_phases(const gm_itinerary *route);
+int gm_count_peers(const gm_itinerary *route, int phase);
 /* The place that this one sends to, or gets from, at a turn of a phase. It is the same turn for both. */
-int gm_peer_at(const gm_route *route, int phase, int turn, bool sending);
+int gm_peer_at(const gm_itinerary *route, int phase, int turn, bool sending);
 /* May be empty. The span sent and the span got have one size. */
-gm_span gm_span_at(const gm_route *route, int phase, int turn, bool sending, const gm_started *started);
+gm_portion gm_span_at(const gm_itinerary *route, int phase, int turn, bool sending, const gm_started *started);
 /* What comes before the first phase. */
-void gm_copy_own_part(const gm_route *route, const gm_started *started);
+void gm_copy_own_part(const gm_itinerary *route, const gm_started *started);
