@@ -14,13 +14,14 @@ const gm_plugins *gm_use_plugins(const gm_plugins *plugins) {
     return before;
 }
 
-const gm_plugins *gm_plugins_in_use(void) {
+/* Never NULL. */
+static const gm_plugins *plugins_in_use(void) {
     static const gm_plugins none;
     return in_use ? in_use : &none;
 }
 
 gm_status gm_register_plugins(gm_registry *registry, gm_error *err) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     for (size_t i = 0; i < plugins->components.count; i++)
         GM_TRY(gm_registry_add(registry, (const gm_component *[]){plugins->components.items[i].component, NULL}, false,
                                err));
@@ -28,7 +29,7 @@ gm_status gm_register_plugins(gm_registry *registry, gm_error *err) {
 }
 
 json_t *gm_plugins_json(void) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     json_t *list = json_array();
     for (size_t i = 0; i < plugins->loaded.count; i++) {
         const gm_plugin *plugin = plugins->loaded.items[i];
@@ -38,7 +39,7 @@ json_t *gm_plugins_json(void) {
 }
 
 gm_strings gm_plugin_arguments(gm_pool *pool) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     gm_strings words = {.items = GM_NEW(pool, const char *, 2 * plugins->loaded.count)};
     for (size_t i = 0; words.items && i < plugins->loaded.count; i++) {
         words.items[words.count++] = "--plugin";
@@ -94,14 +95,14 @@ static gm_label need_line(const gm_plugged *plugged) {
 }
 
 void gm_write_plugin_needs(gm_text *text, gm_saved_parts parts) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     for (size_t i = 0; i < plugins->components.count; i++)
         if (is_used(parts, plugins->components.items[i].component))
             gm_text_add(text, "%s\n", need_line(&plugins->components.items[i]).text);
 }
 
 static void check_need(gm_place place, const char *component, const char *plugin, gm_problems *problems) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     for (size_t i = 0; i < plugins->components.count; i++) {
         const gm_plugged *plugged = &plugins->components.items[i];
         if (!strcmp(plugged->component->name, component) && !strcmp(plugged->plugin->name, plugin)) return;
@@ -123,7 +124,7 @@ void gm_check_plugin_needs(const char *file, const char *text, gm_problems *prob
 }
 
 void gm_check_plugin_intruders(const char *text, gm_saved_parts parts, gm_problems *problems) {
-    const gm_plugins *plugins = gm_plugins_in_use();
+    const gm_plugins *plugins = plugins_in_use();
     for (size_t i = 0; i < plugins->components.count; i++) {
         const gm_plugged *plugged = &plugins->components.items[i];
         if (gm_registry_find_builtin(parts.registry, plugged->component->name) && is_used(parts, plugged->component) &&

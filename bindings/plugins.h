@@ -29,8 +29,6 @@ typedef struct {
 /* Every config that this thread loads from now on can name their components, wherever in gimlet it is loaded.
  * NULL is none. Gives those that were in use before. */
 const gm_plugins *gm_use_plugins(const gm_plugins *plugins);
-/* Never NULL. The functions below are about these. */
-const gm_plugins *gm_plugins_in_use(void);
 
 gm_status gm_register_plugins(gm_registry *registry, gm_error *err);
 /* A new array, [{"name", "file"}, ...], or NULL when memory runs out. */

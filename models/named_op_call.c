@@ -5,7 +5,8 @@
 #include "core/config/schema.h"
 #include "models/named_ops.h"
 
-const gm_named_op *gm_find_named_op(const char *name) {
+/* NULL if there is none. */
+static const gm_named_op *find_named_op(const char *name) {
     for (const gm_named_op *op = gm_named_ops; op->name; op++)
         if (strcmp(op->name, name) == 0) return op;
     return NULL;
@@ -62,7 +63,7 @@ static void refuse_name(gm_graph *g, const char *name) {
 }
 
 gm_op_results gm_call_named_op(gm_graph *g, const char *name, gm_op_arguments arguments) {
-    const gm_named_op *op = gm_find_named_op(name);
+    const gm_named_op *op = find_named_op(name);
     if (!op) refuse_name(g, name);
     if (!op || gm_graph_status(g) != GM_OK) return (gm_op_results){0};
     gm_op_use use = {.g = g, .variant = op->variant};

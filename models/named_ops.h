@@ -38,8 +38,6 @@ typedef struct {
     gm_val values[GM_MOST_OP_RESULTS];
 } gm_op_results;
 
-/* NULL if there is none. */
-const gm_named_op *gm_find_named_op(const char *name);
 /* Checks the name, the operands and the options. A fault fails the graph, with the op's name in front. */
 gm_op_results gm_call_named_op(gm_graph *g, const char *name, gm_op_arguments arguments);
 

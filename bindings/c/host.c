@@ -62,12 +62,9 @@ void gm_host_start(gm_host *host, const void *self, const char *function, gm_err
 }
 
 gm_status gm_host_finish(const gm_host *host) {
-    return gm_blame(host->object, host->faulty_field, gm_host_context(host), host->err);
-}
-
-gm_status gm_host_context(const gm_host *host) {
-    return gm_context(host->err, host->status, "%s.%s, in the plug-in '%s'", host->adapter->component.name,
-                      host->function, host->adapter->plugin->name);
+    gm_status status = gm_context(host->err, host->status, "%s.%s, in the plug-in '%s'", host->adapter->component.name,
+                                  host->function, host->adapter->plugin->name);
+    return gm_blame(host->object, host->faulty_field, status, host->err);
 }
 
 bool gm_host_allows(gm_host *host, bool allowed, const char *call) {

@@ -45,8 +45,6 @@ typedef struct {
 void gm_host_start(gm_host *host, const void *self, const char *function, gm_error *err);
 /* The host's status, with the object blamed for a failure. */
 gm_status gm_host_finish(const gm_host *host);
-/* The same, for a caller that does the blaming. */
-gm_status gm_host_context(const gm_host *host);
 void gm_host_fail(gm_host *host, gm_status status, const char *format, ...) GM_PRINTF(3, 4);
 /* Whether the call can go on: nothing has failed, and it is `allowed` here, or else that is the failure. */
 bool gm_host_allows(gm_host *host, bool allowed, const char *call);

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-size_t gm_blank_size(const gm_text *text, size_t at) {
+/* The bytes of the white space that starts at `at`, by Python's rule; 0 if there is none. */
+static size_t blank_size(const gm_text *text, size_t at) {
     static const char *const wide[] = {"\xC2\x85", "\u00A0", "\u1680", "\u2028",
                                        "\u2029",   "\u202F", "\u205F", "\u3000"};
     const unsigned char *c = (const unsigned char *)text->bytes + at;
@@ -16,9 +17,9 @@ size_t gm_blank_size(const gm_text *text, size_t at) {
 }
 
 size_t gm_find_word(const gm_text *text, size_t *start) {
-    while (*start < text->size && gm_blank_size(text, *start)) *start += gm_blank_size(text, *start);
+    while (*start < text->size && blank_size(text, *start)) *start += blank_size(text, *start);
     size_t end = *start;
-    while (end < text->size && !gm_blank_size(text, end)) end++;
+    while (end < text->size && !blank_size(text, end)) end++;
     return end - *start;
 }
 

@@ -5,9 +5,6 @@
 
 extern const gm_component gm_bleu, gm_chrf;
 
-/* The bytes of the white space that starts at `at`, by Python's rule; 0 if there is none. */
-size_t gm_blank_size(const gm_text *text, size_t at);
-
 /* A line as a row of units, such as words. Empty when zeroed. */
 typedef struct {
     gm_text text; /* Each unit, and then a space. */
