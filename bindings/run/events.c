@@ -7,6 +7,8 @@
 
 #include "core/base/checksum.h"
 #include "core/base/json.h"
+#include "data/files/protobuf.h"
+#include "data/files/protobuf_writer.h"
 
 /* The fields' numbers, from TensorBoard's event.proto, summary.proto, tensor.proto and hparams/plugin_data.proto. */
 enum { EVENT_TIME = 1, EVENT_STEP = 2, EVENT_VERSION = 3, EVENT_SUMMARY = 5, EVENT_SESSION_LOG = 7 };
@@ -17,58 +19,14 @@ enum { METADATA_PLUGIN = 1, PLUGIN_NAME = 1, PLUGIN_CONTENT = 2, CONTENT_START =
 enum { START_HYPERPARAMETER = 1, START_TIME = 5, END_STATUS = 1, END_TIME = 2, END_SUCCESS = 1, END_FAILURE = 2 };
 enum { ENTRY_KEY = 1, ENTRY_VALUE = 2, ANY_NUMBER = 2, ANY_STRING = 3, ANY_BOOL = 4 };
 
-/* The wire format. */
-
-enum { WIRE_VARINT = 0, WIRE_FIXED64 = 1, WIRE_BYTES = 2, WIRE_FIXED32 = 5, LONGEST_VARINT = 10 };
-
-static void put_varint(gm_text *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) gm_text_append(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
-    gm_text_append(out, &(uint8_t){(uint8_t)value}, 1);
-}
-
-static void put_key(gm_text *out, unsigned field, unsigned wire) { put_varint(out, field << 3 | wire); }
-
-static void put_integer(gm_text *out, unsigned field, int64_t value) {
-    put_key(out, field, WIRE_VARINT);
-    put_varint(out, (uint64_t)value);
-}
-
-typedef union {
-    double real;
-    uint64_t bits;
-} double_bits;
-
-static void put_double(gm_text *out, unsigned field, double value) {
-    put_key(out, field, WIRE_FIXED64);
-    gm_text_append(out, &(uint64_t){htole64((double_bits){value}.bits)}, sizeof(uint64_t));
-}
-
-static void put_float(gm_text *out, unsigned field, float value) {
-    uint32_t bits;
-    memcpy(&bits, &value, sizeof bits);
-    put_key(out, field, WIRE_FIXED32);
-    gm_text_append(out, &(uint32_t){htole32(bits)}, sizeof bits);
-}
-
-static void put_bytes(gm_text *out, unsigned field, const char *bytes, size_t size) {
-    put_key(out, field, WIRE_BYTES);
-    put_varint(out, size);
-    gm_text_append(out, bytes, size);
-}
-
-static void put_string(gm_text *out, unsigned field, const char *text) { put_bytes(out, field, text, strlen(text)); }
-
-/* Frees `message`. */
-static void put_message(gm_text *out, unsigned field, gm_text message) {
-    out->failed |= message.failed;
-    put_bytes(out, field, gm_text_get(&message), message.size);
-    gm_text_free(&message);
+static void put_string(gm_text *out, unsigned field, const char *text) {
+    gm_put_bytes(out, field, (gm_span){text, strlen(text)});
 }
 
 /* A message whose one field is `inner`. */
 static gm_text around(unsigned field, gm_text inner) {
     gm_text outer = {0};
-    put_message(&outer, field, inner);
+    gm_put_message(&outer, field, inner);
     return outer;
 }
 
@@ -89,9 +47,9 @@ static void put_record(gm_text *records, const void *event, size_t size) {
 /* The time and the step always come first, which gm_events_next relies on. */
 static void put_event(gm_text *records, double time, int64_t step, unsigned field, gm_text content) {
     gm_text event = {0};
-    put_double(&event, EVENT_TIME, time);
-    put_integer(&event, EVENT_STEP, step);
-    put_message(&event, field, content);
+    gm_put_double(&event, EVENT_TIME, time);
+    gm_put_integer(&event, EVENT_STEP, step);
+    gm_put_message(&event, field, content);
     records->failed |= event.failed;
     put_record(records, gm_text_get(&event), event.size);
     gm_text_free(&event);
@@ -104,19 +62,17 @@ static bool read_checked(FILE *file, void *bytes, size_t size) {
 }
 
 static bool parse_start(const uint8_t *event, size_t size, double *time, int64_t *step) {
-    enum { STEP_KEY_AT = 1 + sizeof(double) };
-    if (size <= STEP_KEY_AT || event[0] != (EVENT_TIME << 3 | WIRE_FIXED64) || event[STEP_KEY_AT] != EVENT_STEP << 3)
+    gm_span rest = {(const char *)event, size};
+    gm_wire_field first, second;
+    uint64_t bits;
+    if (!gm_take_field(&rest, &first) || first.number != EVENT_TIME || first.wire != GM_WIRE_FIXED64 ||
+        !gm_take_field(&rest, &second) || second.number != EVENT_STEP || second.wire != GM_WIRE_VARINT)
         return false;
-    uint64_t bits, number = 0;
-    memcpy(&bits, event + 1, sizeof bits);
-    *time = (double_bits){.bits = le64toh(bits)}.real;
-    for (size_t i = 0; i < LONGEST_VARINT && STEP_KEY_AT + 1 + i < size; i++) {
-        uint8_t byte = event[STEP_KEY_AT + 1 + i];
-        number |= (uint64_t)(byte & 0x7F) << (7 * i);
-        *step = (int64_t)number;
-        if (byte < 0x80) return true;
-    }
-    return false;
+    memcpy(&bits, first.content.bytes, sizeof bits);
+    memcpy(time, &(uint64_t){le64toh(bits)}, sizeof *time);
+    gm_take_varint(&second.content, &bits);
+    *step = (int64_t)bits;
+    return true;
 }
 
 /* A tag follows its length, so a metric with such a name, which has its split in front, is not taken for it. */
@@ -144,7 +100,7 @@ void gm_events_begin(gm_text *records, double time) {
     gm_text version = {0}, log = {0};
     gm_text_add(&version, "brain.Event:2");
     put_event(records, time, 0, EVENT_VERSION, version);
-    put_integer(&log, SESSION_LOG_STATUS, SESSION_LOG_START);
+    gm_put_integer(&log, SESSION_LOG_STATUS, SESSION_LOG_START);
     put_event(records, time, 0, EVENT_SESSION_LOG, log);
 }
 
@@ -155,9 +111,9 @@ void gm_events_scalars(gm_text *records, double time, int64_t step, const char *
     json_object_foreach((json_t *)metrics, name, metric) {
         gm_text value = {0}, tag = {0};
         gm_text_add(&tag, "%s%s%s", split ? split : "", split ? "/" : "", name);
-        put_message(&value, VALUE_TAG, tag);
-        put_float(&value, VALUE_SCALAR, json_is_number(metric) ? (float)json_number_value(metric) : NAN);
-        put_message(&summary, SUMMARY_VALUE, value);
+        gm_put_message(&value, VALUE_TAG, tag);
+        gm_put_float(&value, VALUE_SCALAR, json_is_number(metric) ? (float)json_number_value(metric) : NAN);
+        gm_put_message(&summary, SUMMARY_VALUE, value);
     }
     put_event(records, time, step, EVENT_SUMMARY, summary);
 }
@@ -166,12 +122,12 @@ void gm_events_scalars(gm_text *records, double time, int64_t step, const char *
 static void put_plugin_event(gm_text *records, double time, const char *tag, gm_text content) {
     gm_text plugin = {0}, tensor = {0}, value = {0};
     put_string(&plugin, PLUGIN_NAME, "hparams");
-    put_message(&plugin, PLUGIN_CONTENT, content);
-    put_integer(&tensor, TENSOR_TYPE, TENSOR_FLOAT);
-    put_message(&tensor, TENSOR_SHAPE, around(SHAPE_AXIS, (gm_text){0}));
+    gm_put_message(&plugin, PLUGIN_CONTENT, content);
+    gm_put_integer(&tensor, TENSOR_TYPE, TENSOR_FLOAT);
+    gm_put_message(&tensor, TENSOR_SHAPE, around(SHAPE_AXIS, (gm_text){0}));
     put_string(&value, VALUE_TAG, tag);
-    put_message(&value, VALUE_TENSOR, tensor);
-    put_message(&value, VALUE_METADATA, around(METADATA_PLUGIN, plugin));
+    gm_put_message(&value, VALUE_TENSOR, tensor);
+    gm_put_message(&value, VALUE_METADATA, around(METADATA_PLUGIN, plugin));
     put_event(records, time, 0, EVENT_SUMMARY, around(SUMMARY_VALUE, value));
 }
 
@@ -179,13 +135,13 @@ static gm_text hyperparameter(const json_t *value) {
     gm_text any = {0};
     bool exact = json_is_real(value) || (json_is_integer(value) && fabs(json_number_value(value)) < 0x1p53);
     if (exact) {
-        put_double(&any, ANY_NUMBER, json_number_value(value));
+        gm_put_double(&any, ANY_NUMBER, json_number_value(value));
     } else if (json_is_boolean(value)) {
-        put_integer(&any, ANY_BOOL, json_is_true(value));
+        gm_put_integer(&any, ANY_BOOL, json_is_true(value));
     } else {
         gm_text text = {0};
         gm_json_write_plain(&text, value);
-        put_message(&any, ANY_STRING, text);
+        gm_put_message(&any, ANY_STRING, text);
     }
     return any;
 }
@@ -197,16 +153,16 @@ void gm_events_hyperparameters(gm_text *records, double time, const json_t *valu
     json_object_foreach((json_t *)values, name, value) {
         gm_text entry = {0};
         put_string(&entry, ENTRY_KEY, name);
-        put_message(&entry, ENTRY_VALUE, hyperparameter(value));
-        put_message(&start, START_HYPERPARAMETER, entry);
+        gm_put_message(&entry, ENTRY_VALUE, hyperparameter(value));
+        gm_put_message(&start, START_HYPERPARAMETER, entry);
     }
-    put_double(&start, START_TIME, time);
+    gm_put_double(&start, START_TIME, time);
     put_plugin_event(records, time, "_hparams_/session_start_info", around(CONTENT_START, start));
 }
 
 void gm_events_end(gm_text *records, double time, bool success) {
     gm_text end = {0};
-    put_integer(&end, END_STATUS, success ? END_SUCCESS : END_FAILURE);
-    put_double(&end, END_TIME, time);
+    gm_put_integer(&end, END_STATUS, success ? END_SUCCESS : END_FAILURE);
+    gm_put_double(&end, END_TIME, time);
     put_plugin_event(records, time, "_hparams_/session_end_info", around(CONTENT_END, end));
 }

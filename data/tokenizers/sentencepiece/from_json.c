@@ -1,29 +1,9 @@
 /* Writes the ModelProto of sentencepiece_model.proto. Its defaults treat spaces as T5 does. */
 #include "data/tokenizers/sentencepiece/from_json.h"
 
-#include "data/files/protobuf.h"
+#include "data/files/protobuf_writer.h"
 #include "data/tokenizers/sentencepiece/model_proto.h"
 #include "data/tokenizers/tokenizer_json.h"
-
-static void put_varint(gm_text *out, uint64_t value) {
-    for (; value >= 0x80; value >>= 7) gm_text_append(out, &(uint8_t){(uint8_t)(value | 0x80)}, 1);
-    gm_text_append(out, &(uint8_t){(uint8_t)value}, 1);
-}
-
-static void put_key(gm_text *out, unsigned field, unsigned wire) { put_varint(out, field << 3 | wire); }
-
-static void put_bytes(gm_text *out, unsigned field, gm_span bytes) {
-    put_key(out, field, GM_WIRE_DELIMITED);
-    put_varint(out, bytes.size);
-    gm_text_append(out, bytes.bytes, bytes.size);
-}
-
-/* Frees the part. */
-static void put_part(gm_text *out, unsigned field, gm_text *part) {
-    put_bytes(out, field, (gm_span){gm_text_get(part), part->size});
-    out->failed |= part->failed;
-    gm_text_free(part);
-}
 
 static void decode_base64(gm_span text, gm_text *out) {
     uint32_t bits = 0, count = 0;
@@ -71,8 +51,8 @@ static gm_status put_normalizer(const json_t *tokenizer, gm_text *model, gm_erro
     }
     gm_text normalizer = {0}, charsmap = {0};
     decode_base64(gm_json_span(map), &charsmap);
-    put_part(&normalizer, NORMALIZER_CHARSMAP, &charsmap);
-    put_part(model, MODEL_NORMALIZER, &normalizer);
+    gm_put_message(&normalizer, NORMALIZER_CHARSMAP, charsmap);
+    gm_put_message(model, MODEL_NORMALIZER, normalizer);
     return GM_OK;
 }
 
@@ -95,14 +75,13 @@ static gm_status put_pieces(const json_t *tokenizer, gm_text *model, gm_error *e
             return gm_fail(err, GM_E_DATA, "model.vocab[%zu]: expected a piece and its score", id);
         float score = (float)json_number_value(json_array_get(entry, 1));
         gm_text piece = {0};
-        put_bytes(&piece, PIECE_TEXT, text);
-        put_key(&piece, PIECE_SCORE, GM_WIRE_FIXED32);
-        gm_text_append(&piece, &score, sizeof score);
-        put_key(&piece, PIECE_TYPE, GM_WIRE_VARINT);
-        put_varint(&piece, id == (size_t)json_integer_value(unknown) ? UNKNOWN
-                           : score == 0 && is_added(tokenizer, id)   ? CONTROL
-                                                                     : NORMAL);
-        put_part(model, MODEL_PIECES, &piece);
+        gm_put_bytes(&piece, PIECE_TEXT, text);
+        gm_put_float(&piece, PIECE_SCORE, score);
+        gm_put_integer(&piece, PIECE_TYPE,
+                       id == (size_t)json_integer_value(unknown) ? UNKNOWN
+                       : score == 0 && is_added(tokenizer, id)   ? CONTROL
+                                                                 : NORMAL);
+        gm_put_message(model, MODEL_PIECES, piece);
     }
     return GM_OK;
 }
