@@ -8,11 +8,11 @@ Run it on an idle machine, after building the release preset.
 import argparse
 import random
 import resource
-import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, run
+
 ROWS = 20000
 CONFIG = """
 FILE, SHUFFLE = "tiny.tsv", false
@@ -41,7 +41,7 @@ def cpu_seconds(folder: str, *command: object) -> float:
     times = []
     for _ in range(3):
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
-        subprocess.run(list(map(str, command)), cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        run(*command, folder=folder)
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
         times.append(after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
     return min(times)
@@ -50,7 +50,7 @@ def cpu_seconds(folder: str, *command: object) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--megabytes", type=int, default=500, help="the size of the file, which goes in $TMPDIR")
-    parser.add_argument("--gimlet", type=Path, default=ROOT / "build/release/gimlet")
+    parser.add_argument("--gimlet", type=Path, default=GIMLET)
     options = parser.parse_args()
     train = [options.gimlet.resolve(), "train", "bench.lua", "--quiet"]
     draw = random.Random(0)

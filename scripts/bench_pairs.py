@@ -14,7 +14,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, MIB
+
 INDEX_BYTES = 16
 
 CONFIG = """
@@ -44,7 +45,7 @@ def write_experiment(folder: Path, pairs: int) -> None:
 
 def train(folder: Path, run: str, stop_at: int) -> tuple[float, int]:
     """Gives the seconds that it took, and its peak memory in bytes."""
-    command = [str(ROOT / "build/release/gimlet"), "train", "config.lua", "-o", run, "--stop-at", str(stop_at), "-q"]
+    command = [str(GIMLET), "train", "config.lua", "-o", run, "--stop-at", str(stop_at), "-q"]
     start = time.perf_counter()
     with subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -75,9 +76,9 @@ def memory(folder: Path, options: argparse.Namespace) -> None:
         write_experiment(folder, pairs)
         peaks.append(train(folder, f"of-{pairs}", 2000)[1])
         text = sum(path.stat().st_size for path in folder.glob("[ab].*"))
-        print(f"{pairs:,} pairs, {text / 2**20:.1f} MiB of text: peak {peaks[-1] / 2**20:.1f} MiB")
+        print(f"{pairs:,} pairs, {text / MIB:.1f} MiB of text: peak {peaks[-1] / MIB:.1f} MiB")
     extra, index = peaks[1] - peaks[0], 9 * options.pairs * INDEX_BYTES
-    print(f"extra memory {extra / 2**20:.1f} MiB, extra index {index / 2**20:.1f} MiB; ratio {extra / index:.2f}")
+    print(f"extra memory {extra / MIB:.1f} MiB, extra index {index / MIB:.1f} MiB; ratio {extra / index:.2f}")
 
 
 def main() -> None:

@@ -16,9 +16,8 @@ import time
 from pathlib import Path
 
 import torch
-from published import MODELS, ROOT, Library, download, run
-
-MIB = 2**20
+from measuring import GIMLET, MIB, run
+from published import MODELS, Library, download
 
 
 def largest_tensor(path: Path) -> int:
@@ -60,7 +59,7 @@ def speeds(library: Library, checkpoint: Path, args: argparse.Namespace) -> tupl
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("models", nargs="*", default=MODELS)
-    parser.add_argument("--gimlet", type=Path, default=ROOT / "build/release/gimlet")
+    parser.add_argument("--gimlet", type=Path, default=GIMLET)
     parser.add_argument("--tokens", type=int, default=40, help="in each output")
     parser.add_argument("--prompts", type=int, default=9)
     parser.add_argument("--threads", type=int, default=2)

@@ -5,11 +5,9 @@ Run it with a Python that has tests/requirements.txt, after building the release
 """
 
 import argparse
-import json
 import math
 import os
 import statistics
-import subprocess
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,8 +15,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import optuna
-
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, ROOT, answer
 
 TINY = """
 local examples = synthetic { shape = { 784 }, classes = 10, examples = 256 }
@@ -34,9 +31,9 @@ def sweep(config: str | Path, *arguments: object) -> Any:
         if isinstance(config, str):
             Path(folder, "config.lua").write_text(config)
             config = Path(folder, "config.lua")
-        command = [ROOT / "build/release/gimlet", "sweep", config, *arguments, "-o", f"{folder}/sweep", "--json", "-q"]
+        command = [GIMLET, "sweep", config, *arguments, "-o", f"{folder}/sweep", "--json", "-q"]
         start = time.perf_counter()
-        result = json.loads(subprocess.run(list(map(str, command)), stdout=subprocess.PIPE, check=True).stdout)
+        result = answer(*command)
         seconds = time.perf_counter() - start
         return {**result, "seconds": seconds, "checkpoints": len(list(Path(folder).rglob("*.h5")))}
 

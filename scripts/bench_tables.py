@@ -5,15 +5,9 @@ Run it on an idle machine, after building the release preset with MPI. It needs 
 """
 
 import argparse
-import json
-import os
 import statistics
-import sys
-import tempfile
-from pathlib import Path
-from typing import NamedTuple
 
-from bench_ranks import GIMLET, MIB, ROOT, WATCHER, answer, with_range
+from measuring import MIB, ROOT, train_on_ranks, with_range
 
 CONFIG = [ROOT / "configs/bench/dlrm.lua", "train.threads=1", "train.device=cpu", "embedding_tables.split_above=0"]
 UPDATES = {
@@ -22,33 +16,20 @@ UPDATES = {
 }
 
 
-class Run(NamedTuple):
-    seconds: float
-    peak_bytes: int  # Of the rank that took the most.
-    losses: list[float]
-
-
-def train(ranks: int, *settings: object) -> Run:
-    launcher = ["mpirun", "--oversubscribe", "-n", ranks] if ranks > 1 else []
-    with tempfile.TemporaryDirectory() as run, tempfile.TemporaryDirectory() as peaks:
-        watcher = [sys.executable, "-c", WATCHER, peaks]
-        summary = answer(*launcher, *watcher, GIMLET, "train", *CONFIG, *settings, "-o", run, "--json", "--quiet")
-        losses = [json.loads(line)["loss"] for line in Path(run, "metrics.jsonl").read_text().splitlines()]
-        peak = 1024 * max(int(peak.read_text()) for peak in Path(peaks).iterdir())
-        return Run(summary["step_seconds"], peak, losses)
-
-
 def against_rows(rows: int, rounds: int) -> None:
     """Each round times both sizes, so that both meet the same noise."""
     print(f"| Tables' optimizer | {rows // 10:,} rows, ms | {rows:,} rows, ms | Ratio (range) |\n|---|---|---|---|")
     for name, settings in UPDATES.items():
-        pairs = [[train(1, *settings, f"ROWS={size}").seconds for size in (rows // 10, rows)] for _ in range(rounds)]
+        pairs = [
+            [train_on_ranks(1, *CONFIG, *settings, f"ROWS={size}").step_seconds for size in (rows // 10, rows)]
+            for _ in range(rounds)
+        ]
         times = " | ".join(f"{1000 * statistics.median(side):.1f}" for side in zip(*pairs, strict=True))
         print(f"| {name} | {times} | {with_range([large / small for small, large in pairs])} |", flush=True)
 
 
 def against_ranks(rows: int) -> None:
-    one, four = (train(ranks, f"ROWS={rows}", "STEPS=20", "train.log_every=1") for ranks in (1, 4))
+    one, four = (train_on_ranks(ranks, *CONFIG, f"ROWS={rows}", "STEPS=20", "train.log_every=1") for ranks in (1, 4))
     apart = max(abs(a - b) for a, b in zip(one.losses, four.losses, strict=True))
     print(f"Peak memory: {one.peak_bytes / MIB:.0f} MiB on 1 rank, and {four.peak_bytes / MIB:.0f} MiB on each of 4")
     print(f"That is {four.peak_bytes / one.peak_bytes:.2f} times as much; the losses differ by at most {apart:.1e}")
@@ -60,7 +41,6 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000, help="in each of the 26 tables, at the larger size")
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
-    os.environ.update(OMPI_ALLOW_RUN_AS_ROOT="1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM="1")
     if args.what == "rows":
         against_rows(args.rows, args.rounds)
     else:

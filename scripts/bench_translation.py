@@ -8,25 +8,17 @@ import argparse
 import json
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, ROOT, run
 
 
 class Speed(NamedTuple):
     tokens_per_second: float
     parameters: int
-
-
-def run(*command: object) -> subprocess.CompletedProcess[str]:
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
-    if result.returncode:
-        sys.exit(result.stderr)
-    return result
 
 
 def time_gimlet(args: argparse.Namespace) -> Speed:
@@ -36,9 +28,7 @@ def time_gimlet(args: argparse.Namespace) -> Speed:
     settings += [f"STEPS={args.steps}", f"train.log_every={args.steps}", "train.eval_data=none"]
     settings += [f"train.threads={args.threads}", f"train.device={args.device}"]
     with tempfile.TemporaryDirectory() as folder:
-        result = run(
-            ROOT / "build/release/gimlet", "train", ROOT / "configs/translate.lua", *settings, "-o", folder, "--json"
-        )
+        result = run(GIMLET, "train", ROOT / "configs/translate.lua", *settings, "-o", folder, "--json")
     # Only the log line has the speed.
     rate = re.findall(r"([\d,]+) target tokens/s", result.stderr)[-1]
     return Speed(float(rate.replace(",", "")), json.loads(result.stdout)["parameters"])

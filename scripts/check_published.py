@@ -14,7 +14,8 @@ from pathlib import Path
 
 import h5py
 import torch
-from published import MODELS, ROOT, SENTENCES, Library, download, run
+from measuring import ROOT, run
+from published import MODELS, SENTENCES, Library, download
 
 sys.path.insert(0, str(ROOT / "tests"))
 from tokenizing.varied_text import recode, varied_lines
@@ -59,7 +60,7 @@ class Check:
         run(args.build / "gimlet", "checkpoint", "import", self.folder, "-o", self.imported)
 
     def gimlet(self, *words: object, text: str = "") -> str:
-        return run(self.args.build / "gimlet", *words, f"train.threads={self.args.threads}", "--json", text=text)
+        return run(self.args.build / "gimlet", *words, f"train.threads={self.args.threads}", "--json", text=text).stdout
 
     def write(self, name: str, text: str) -> Path:
         (self.work / name).write_text(text)
@@ -120,7 +121,8 @@ class Check:
     def greedy(self) -> bool:
         prompts, key = self.library.prompts(), "translation" if self.library.reads_pairs else "continuation"
         file = self.write("prompts", "".join(prompt + "\n" for prompt in prompts))
-        lines = self.gimlet("infer", self.imported, "--input", file, f"greedy.tokens={self.args.tokens}").splitlines()
+        length = f"greedy.tokens={self.args.tokens}"
+        lines = self.gimlet("infer", self.imported, "--input", file, length).splitlines()
         ours = [json.loads(line)[key] for line in lines]
         theirs = [self.library.greedy(prompt, self.args.tokens) for prompt in prompts]
         wrong = [each for each in zip(prompts, ours, theirs, strict=True) if each[1] != each[2]]

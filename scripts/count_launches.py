@@ -12,7 +12,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, ROOT
+
 WORKLOADS = ["mlp", "lm-tiny", "switch", "dlrm", "vgg", "lm-wide"]
 
 
@@ -36,7 +37,7 @@ def describe(gimlet: Path, emulator: Path, name: str) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gimlet", type=Path, default=ROOT / "build/release/gimlet")
+    parser.add_argument("--gimlet", type=Path, default=GIMLET)
     parser.add_argument("--emulator", type=Path, help="its folder; by default tests/emulator beside the program")
     options = parser.parse_args()
     emulator = options.emulator or options.gimlet.parent / "tests/emulator"

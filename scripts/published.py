@@ -1,8 +1,6 @@
 """What check_published.py and bench_published.py share: three published models, in gimlet and in transformers."""
 
 import itertools
-import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -10,7 +8,6 @@ import torch
 import transformers
 from huggingface_hub import snapshot_download
 
-ROOT = Path(__file__).resolve().parents[1]
 MODELS = ["google-t5/t5-small", "google/flan-t5-small", "distilbert/distilgpt2"]
 
 SUBJECTS = ["The old doctor", "A small dog", "My neighbour's daughter", "Zoë", "Nobody in the town"]
@@ -33,15 +30,6 @@ TASKS = ["translate English to German: ", "translate English to French: ", "summ
 def download(name: str) -> Path:
     wanted = ["*.json", "merges.txt", "spiece.model", "model*.safetensors"]
     return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
-
-
-def run(*command: object, text: str = "") -> str:
-    # Open MPI refuses both by default, and a container is often like that.
-    env = dict.fromkeys(["OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM"], "1") | dict(os.environ)
-    result = subprocess.run(list(map(str, command)), input=text, env=env, capture_output=True, text=True, check=False)
-    if result.returncode:
-        sys.exit(result.stderr)
-    return result.stdout
 
 
 class Library:
