@@ -88,9 +88,14 @@ def circles(includes):
         yield f"these include each other in a circle: {', '.join(sorted(set(error.args[1])))}"
 
 
+def headers_in_circles(includes):
+    return [f"{file} comes to include itself" for file in includes if file in seen_by(file, includes)]
+
+
 def faults(sources):
     includes = direct_includes(sources)
-    return sorted([*wrong_directions(includes), *restricted_sights(includes), *circles(includes)])
+    checks = wrong_directions, restricted_sights, circles, headers_in_circles
+    return sorted(fault for check in checks for fault in check(includes))
 
 
 def test_includes_run_downward():
@@ -113,6 +118,7 @@ def test_includes_run_downward():
         ({"models/x.c": '#include "core/backends/cpu/x.h"'}, "models/x.c sees a device"),
         ({"models/x.c": '#include "core/x.h"', "core/x.h": '#include "core/graph/device.h"'}, "x.c sees a device"),
         ({"core/base/x.c": '#include "core/config/component.h"'}, "in a circle: core/base, core/config"),
+        ({"core/base/x.h": '#include "core/base/x.h"'}, "core/base/x.h comes to include itself"),
     ],
 )
 def test_a_planted_fault_is_found(added, fault):
