@@ -189,7 +189,8 @@ static gm_status summarize(reading *r, bool has_writer, gm_error *err) {
 
 static gm_status read_all(reading *r, gm_error *err) {
     bool has_writer;
-    GM_TRY(gm_folder_look(r->row->path, &r->folder, &has_writer, err));
+    gm_status looked = gm_folder_look(r->row->path, &r->folder, &has_writer, err);
+    GM_TRY(r->folder.record_path ? tolerate(r, looked, err) : looked); /* A newer format spoils only its own row. */
     r->row->data_files = json_incref(json_object_get(r->folder.record, "data_files"));
     GM_TRY(read_config(r, err));
     GM_TRY(read_log(r, err));

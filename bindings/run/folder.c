@@ -15,6 +15,8 @@
 #include "core/base/files.h"
 #include "core/base/json.h"
 
+enum { FORMAT_VERSION = 1 };
+static const char format_name[] = "gimlet run";
 static const char sources_name[] = "sources.json";
 
 static gm_status set_paths(gm_folder *folder, const char *path, gm_error *err) {
@@ -57,13 +59,31 @@ static gm_status lock(const gm_folder *folder, int log, gm_error *err) {
     return GM_OK;
 }
 
-/* NULL unless gimlet wrote it: other tools have a run.json too. */
-static json_t *read_record(const gm_folder *folder) {
-    json_t *record = gm_is_file(folder->record_path) ? json_load_file(folder->record_path, 0, NULL) : NULL, *any;
+static json_t *load_record(const gm_folder *folder) {
+    return gm_is_file(folder->record_path) ? json_load_file(folder->record_path, 0, NULL) : NULL;
+}
+
+/* Releases `record` and gives NULL unless gimlet wrote it: other tools have a run.json too. */
+static json_t *if_own(json_t *record) {
+    json_t *any;
     if (json_unpack(record, "{so so so so}", "version", &any, "status", &any, "data_files", &any, "summary", &any) == 0)
         return record;
     json_decref(record);
     return NULL;
+}
+
+static gm_status read_record(gm_folder *folder, gm_error *err) {
+    json_t *record = load_record(folder);
+    const char *name;
+    json_int_t version;
+    if (json_unpack(record, "{ss sI}", "format", &name, "format_version", &version) != 0 ||
+        strcmp(name, format_name) != 0 || version <= FORMAT_VERSION) {
+        folder->record = if_own(record);
+        return GM_OK;
+    }
+    json_decref(record);
+    return gm_fail(err, GM_E_IO, "'%s' has format version %lld, and this gimlet reads up to %d; use a newer one",
+                   folder->record_path, version, FORMAT_VERSION);
 }
 
 /* A run that was killed at its very start leaves an empty log, and perhaps the beginning of run.json. */
@@ -97,7 +117,7 @@ gm_status gm_folder_inspect(const char *path, const gm_listener *listener, gm_fo
     /* If this fails, so will the claim, with the cause. Until then a finished run may be read-only. */
     folder->log = open(folder->metrics, O_RDWR | O_APPEND | O_CLOEXEC);
     if (folder->log >= 0) GM_TRY(lock(folder, folder->log, err));
-    folder->record = read_record(folder);
+    GM_TRY(read_record(folder, err));
     if (folder->record) return GM_OK;
     gm_series series = {0};
     if (gm_is_folder(folder->checkpoints)) GM_TRY(gm_series_list(&folder->pool, folder->checkpoints, &series, err));
@@ -113,7 +133,7 @@ gm_status gm_folder_look(const char *path, gm_folder *folder, bool *has_writer, 
     GM_TRY(set_paths(folder, path, err));
     folder->log = open(folder->metrics, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     *has_writer = is_locked_by_writer(folder->log);
-    folder->record = read_record(folder);
+    GM_TRY(read_record(folder, err));
     *has_writer |= is_locked_by_writer(folder->log);
     return GM_OK;
 }
@@ -144,7 +164,7 @@ static gm_status make_log(const gm_folder *folder, int *log, gm_error *err) {
 }
 
 static bool has_record(const gm_folder *folder, const json_t *expected) {
-    json_t *record = read_record(folder);
+    json_t *record = if_own(load_record(folder));
     bool same = record ? json_equal(record, expected) : !expected;
     json_decref(record);
     return same;
@@ -196,6 +216,8 @@ static gm_status write_json(const char *path, const json_t *json, bool flush, gm
 }
 
 gm_status gm_folder_write_record(gm_folder *folder, json_t *record, gm_error *err) {
+    gm_json_set(&record, "format", json_string(format_name));
+    gm_json_set(&record, "format_version", json_integer(FORMAT_VERSION));
     gm_status status = gm_folder_confirm(folder, err);
     if (status == GM_OK) status = write_json(folder->record_path, record, !gm_is_file(folder->record_path), err);
     json_decref(folder->written);

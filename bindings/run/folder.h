@@ -16,7 +16,7 @@ typedef struct {
     const gm_listener *listener;
 } gm_folder;
 
-/* Refuses a folder that has a writer, or that is neither empty nor a run. Changes nothing on disk.
+/* Refuses a folder that has a writer or a newer format, or that is neither empty nor a run. Changes nothing on disk.
  * `path` need not exist, and may be NULL. Call gm_folder_close after a failure too. */
 gm_status gm_folder_inspect(const char *path, const gm_listener *listener, gm_folder *folder, gm_error *err);
 /* For a reader: sets the paths and the record, and tells whether a process is writing the folder.
