@@ -1,5 +1,4 @@
 #include <endian.h>
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -96,12 +95,11 @@ gm_status gm_write_safetensors(const char *path, const gm_checkpoint *checkpoint
     if (arrays.count) qsort(arrays.items, arrays.count, sizeof *arrays.items, by_place);
     GM_TRY(check_parts(arrays, err));
     exporter e = {checkpoint, path, open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)};
-    if (e.file < 0) return gm_fail(err, GM_E_IO, "cannot write '%s': %s", path, strerror(errno));
+    if (e.file < 0) return gm_fail_on("write", path, err);
     gm_status status = write_header(&e, arrays, err);
     for (size_t i = 0; status == GM_OK && i < arrays.count; i += (size_t)arrays.items[i].layout.parts)
         status = write_tensor(&e, &arrays.items[i], err);
-    if (status == GM_OK && fsync(e.file) != 0)
-        status = gm_fail(err, GM_E_IO, "cannot write '%s': %s", path, strerror(errno));
+    if (status == GM_OK && fsync(e.file) != 0) status = gm_fail_on("write", path, err);
     close(e.file);
     return status;
 }

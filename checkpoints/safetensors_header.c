@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "checkpoints/safetensors.h"
+#include "core/base/files.h"
 #include "core/base/json.h"
 
 enum { LENGTH_BYTES = 8, LARGEST_HEADER = 100000000 };
@@ -137,7 +138,7 @@ static gm_status read_header(listing *l, int file, gm_error *err) {
 
 gm_status gm_list_safetensors(gm_pool *pool, const char *path, gm_safetensors *tensors, gm_error *err) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(errno));
+    if (file < 0) return gm_fail_on("read", path, err);
     listing l = {pool, .path = path};
     gm_status status = read_header(&l, file, err);
     close(file);

@@ -1,4 +1,3 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -7,6 +6,7 @@
 #include "checkpoints/safetensors.h"
 #include "checkpoints/storage.h"
 #include "checkpoints/writer.h"
+#include "core/base/files.h"
 
 gm_type gm_laid_out_type(const gm_type *parameter, gm_tensor_layout layout) {
     gm_type type = *parameter;
@@ -17,7 +17,7 @@ gm_type gm_laid_out_type(const gm_type *parameter, gm_tensor_layout layout) {
 
 static gm_status read_band(const gm_safetensor *source, gm_tensor_layout layout, gm_band band, gm_error *err) {
     int file = open(source->path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", source->path, strerror(errno));
+    if (file < 0) return gm_fail_on("read", source->path, err);
     gm_file_matrix matrix =
         gm_part_of_matrix(gm_matrix_in_file(file, source->offset, &source->type), layout.part, layout.parts);
     if (layout.transposed) matrix = gm_transposed_matrix(matrix);

@@ -32,7 +32,7 @@ static gm_status list(gm_pool *pool, const char *folder, const char *suffix, gm_
     struct dirent **entries;
     int count = scandir(folder, &entries, NULL, NULL);
     if (count < 0 && errno == ENOENT) return GM_OK;
-    if (count < 0) return gm_fail(err, GM_E_IO, "cannot read the folder '%s': %s", folder, strerror(errno));
+    if (count < 0) return gm_fail_on("read the folder", folder, err);
     gm_status status = GM_OK;
     for (int i = 0; i < count; i++) {
         gm_series_item item = {.step = step_of(entries[i]->d_name, suffix)};
@@ -110,7 +110,7 @@ static gm_status set_aside(gm_pool *pool, const char *path, const char *label, c
 
 static gm_status remove_item(gm_series_item item, gm_error *err) {
     if (unlink(item.path) == 0 || errno == ENOENT) return GM_OK;
-    return gm_fail(err, GM_E_IO, "cannot remove '%s': %s", item.path, strerror(errno));
+    return gm_fail_on("remove", item.path, err);
 }
 
 /* Spares the newest `keep`, and the newest that is not past `spared`. */

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -40,7 +39,7 @@ static gm_status open_channels(launch *l, gm_error *err) {
     char *session = gm_pool_format(&l->pool, "%s/gimlet-XXXXXX", temporary && *temporary ? temporary : "/tmp");
     if (!session) return gm_out_of_memory(err);
     l->session = mkdtemp(session);
-    if (!l->session) return gm_fail(err, GM_E_IO, "cannot make the folder '%s': %s", session, strerror(errno));
+    if (!l->session) return gm_fail_on("make the folder", session, err);
     l->packed = memfd_create("request", MFD_CLOEXEC);
     if (l->packed < 0 || pipe2(l->news, O_CLOEXEC) != 0 || pipe2(l->orders, O_CLOEXEC) != 0)
         return gm_fail(err, GM_E_IO, "cannot make a pipe: %s", strerror(errno));
@@ -134,17 +133,11 @@ static gm_status follow(launch *l, gm_error *err) {
                    number, strsignal(number));
 }
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
-    (void)info, (void)type, (void)place;
-    remove(path);
-    return 0;
-}
-
 static void clear_up(launch *l) {
     const int descriptors[] = {l->packed, l->news[0], l->news[1], l->orders[0], l->orders[1]};
     for (size_t i = 0; i < GM_COUNT(descriptors); i++)
         if (descriptors[i] >= 0) close(descriptors[i]);
-    if (l->session) nftw(l->session, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+    if (l->session) gm_remove_tree(l->session);
     json_decref(l->summary);
     gm_text_free(&l->unread);
     gm_pool_free(&l->pool);

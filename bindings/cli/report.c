@@ -1,7 +1,6 @@
 /* gimlet report: a ranked table of runs, and a page about them. */
 #include "bindings/report/report.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -47,7 +46,7 @@ static gm_status write_page(const char *path, const gm_text *page, gm_error *err
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     gm_status status = file < 0 ? GM_OK : gm_write_all(file, path, page->bytes, page->size, err);
     if ((file >= 0 && close(file) == 0) || status != GM_OK) return status;
-    return gm_fail(err, GM_E_IO, "cannot write '%s': %s", path, strerror(errno));
+    return gm_fail_on("write", path, err);
 }
 
 static gm_status publish(const char *path, json_t *report, const gm_listener *listener, gm_error *err) {

@@ -4,12 +4,13 @@
 #include <string.h>
 
 #include "bindings/report/table.h"
+#include "core/base/files.h"
 #include "core/base/json.h"
 
 static json_t *row_json(const json_t *point) {
     const char *folder = json_string_value(json_object_get(point, "output_dir"));
     json_t *row = json_deep_copy(point);
-    gm_json_set(&row, "name", json_string(strrchr(folder, '/') + 1));
+    gm_json_set(&row, "name", json_string(gm_last_name(folder)));
     gm_json_set(&row, "values", json_incref(json_object_get(point, "overrides")));
     return row;
 }

@@ -1,6 +1,5 @@
 #include "bindings/published/export.h"
 
-#include <errno.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <string.h>
@@ -139,27 +138,20 @@ static gm_status fill_folder(exporter *e, const char *folder, gm_error *err) {
     return gm_write_huggingface_tokenizer(e->input, folder, e->listener, err);
 }
 
-static int remove_entry(const char *path, const struct stat *info, int kind, struct FTW *place) {
-    (void)info, (void)kind, (void)place;
-    return remove(path);
-}
-
 static int find_content(const char *path, const struct stat *info, int kind, struct FTW *place) {
     (void)path, (void)info;
     return place->level > 0 || kind != FTW_D;
 }
 
-static void remove_folder(const char *path) { nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS); }
-
 /* Renaming replaces nothing but an empty folder, so no file can be lost even to a race. */
 static gm_status write_beside(exporter *e, const char *folder, gm_error *err) {
     const char *temporary = gm_pool_format(&e->pool, "%s.gimlet-tmp", folder);
     if (!temporary) return gm_out_of_memory(err);
-    remove_folder(temporary); /* That of an export which was killed. */
-    if (mkdir(temporary, 0777) != 0) return gm_fail(err, GM_E_IO, "cannot make '%s': %s", temporary, strerror(errno));
+    gm_remove_tree(temporary); /* That of an export which was killed. */
+    if (mkdir(temporary, 0777) != 0) return gm_fail_on("make", temporary, err);
     gm_status status = fill_folder(e, temporary, err);
     if (status == GM_OK) status = gm_commit_file(temporary, folder, err);
-    if (status != GM_OK) remove_folder(temporary);
+    if (status != GM_OK) gm_remove_tree(temporary);
     return status;
 }
 

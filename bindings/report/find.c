@@ -49,7 +49,7 @@ static gm_status add_run(search *s, const char *path, bool *found, gm_error *err
     const char *parent = absolute ? gm_parent_folder(s->pool, absolute) : NULL;
     json_t *sweep;
     GM_TRY(parent ? sweep_in(s, parent, &sweep, err) : gm_out_of_memory(err));
-    const json_t *trial = json_object_get(json_object_get(sweep, "trials"), strrchr(absolute, '/') + 1);
+    const json_t *trial = json_object_get(json_object_get(sweep, "trials"), gm_last_name(absolute));
     if (!GM_PUSH(s->pool, s->rows, (gm_row){.path = path, .sweep = sweep, .trial = trial}))
         return gm_out_of_memory(err);
     json_incref(sweep);

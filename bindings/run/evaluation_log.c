@@ -1,6 +1,5 @@
 #include "bindings/run/evaluation_log.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,7 +17,7 @@ static bool ends_within_line(int file) {
 /* One write, so that the lines of several evaluators do not mix. */
 static gm_status append_line(const char *path, const json_t *result, gm_error *err) {
     int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0) return gm_fail(err, GM_E_IO, "cannot write '%s': %s", path, strerror(errno));
+    if (file < 0) return gm_fail_on("write", path, err);
     gm_text line = {0};
     if (ends_within_line(file)) gm_text_add(&line, "\n");
     gm_json_write(&line, result, GM_JSON_LINE);

@@ -10,10 +10,6 @@
 #include "core/base/files.h"
 #include "core/base/json.h"
 
-static gm_status fail_on(const char *action, const char *path, gm_error *err) {
-    return gm_fail(err, GM_E_IO, "cannot %s '%s': %s", action, path, strerror(errno));
-}
-
 gm_status gm_log_append(const gm_folder *folder, const char *split, const gm_record *record, gm_error *err) {
     json_t *line = json_pack("{sI ss}", "step", (json_int_t)record->step, "split", split);
     gm_text text = {0};
@@ -27,7 +23,7 @@ gm_status gm_log_append(const gm_folder *folder, const char *split, const gm_rec
 }
 
 gm_status gm_log_flush(const gm_folder *folder, gm_error *err) {
-    return fdatasync(folder->log) == 0 || errno == EINVAL ? GM_OK : fail_on("write", folder->metrics, err);
+    return fdatasync(folder->log) == 0 || errno == EINVAL ? GM_OK : gm_fail_on("write", folder->metrics, err);
 }
 
 static gm_status visit_line(const char *text, size_t size, gm_log_line *line, gm_log_visitor *visit, void *context,
@@ -50,14 +46,14 @@ static gm_status visit_line(const char *text, size_t size, gm_log_line *line, gm
 
 gm_status gm_log_read(const char *path, gm_log_visitor *visit, void *context, gm_error *err) {
     FILE *file = fopen(path, "re");
-    if (!file) return fail_on("read", path, err);
+    if (!file) return gm_fail_on("read", path, err);
     gm_status status = GM_OK;
     gm_log_line line = {0};
     char *text = NULL;
     size_t capacity = 0;
     for (ssize_t size; status == GM_OK && (size = getline(&text, &capacity, file)) > 0;)
         status = visit_line(text, (size_t)size, &line, visit, context, err);
-    if (status == GM_OK && !feof(file)) status = fail_on("read", path, err);
+    if (status == GM_OK && !feof(file)) status = gm_fail_on("read", path, err);
     free(text);
     fclose(file);
     return status;
@@ -106,6 +102,6 @@ gm_status gm_log_rewind(const gm_folder *folder, const gm_progress *progress, gm
         gm_tell(folder->listener, GM_WARNING, "%s:%" PRId64 ": this is not a line of metrics; it stays as it is",
                 folder->metrics, kept.first_bad_line);
     if (kept.whole_size > kept.size && ftruncate(folder->log, kept.size) != 0)
-        return fail_on("write", folder->metrics, err);
+        return gm_fail_on("write", folder->metrics, err);
     return restore_last_lines(folder, progress, kept, err);
 }

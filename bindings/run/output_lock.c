@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/files.h"
+
 bool gm_has_left_path(int file, const char *path) {
     struct stat opened, named;
     if (stat(path, &named) != 0) return errno == ENOENT || errno == ENOTDIR;
@@ -20,7 +22,7 @@ gm_status gm_lock_output(const char *output, gm_output_lock *lock, gm_error *err
     errno = ENAMETOOLONG;
     bool fits = snprintf(lock->path, sizeof lock->path, "%s.gimlet-lock", output) < (int)sizeof lock->path;
     lock->file = fits ? open(lock->path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
-    if (lock->file < 0) return gm_fail(err, GM_E_IO, "cannot write '%s': %s", output, strerror(errno));
+    if (lock->file < 0) return gm_fail_on("write", output, err);
     bool taken = flock(lock->file, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
     if (!taken && !gm_has_left_path(lock->file, lock->path)) return GM_OK;
     close(lock->file);

@@ -294,8 +294,7 @@ static gm_status write_record(run *r, json_t *summary, gm_error *err) {
 
 /* The last config file's name, without its folder and extension. */
 static gm_label experiment_name(gm_strings files) {
-    const char *path = files.count ? files.items[files.count - 1] : "", *slash = strrchr(path, '/');
-    const char *name = slash ? slash + 1 : path;
+    const char *path = files.count ? files.items[files.count - 1] : "", *name = gm_last_name(path);
     int size = (int)strcspn(name, ".");
     return size && size <= 100 ? gm_format("%.*s", size, name) : gm_format("run");
 }

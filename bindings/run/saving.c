@@ -1,6 +1,5 @@
 #include "bindings/run/saving.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
@@ -84,8 +83,7 @@ static void warn_of_little_room(const gm_saver *s, int64_t files) {
 gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
     const char *folder = saver->folder->checkpoints;
     if (!train_of(saver)->save || saver->step >= train_of(saver)->steps) return GM_OK;
-    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0)
-        return gm_fail(err, GM_E_IO, "cannot write in '%s': %s", folder, strerror(errno));
+    if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0) return gm_fail_on("write in", folder, err);
     int64_t count, newest;
     GM_TRY(survey_checkpoints(saver, &count, &newest, err));
     warn_of_little_room(saver, checkpoints_to_come(saver, count));

@@ -24,10 +24,6 @@ static double now(void) {
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static gm_status fail_on(const char *action, const char *path, gm_error *err) {
-    return gm_fail(err, GM_E_IO, "cannot %s '%s': %s", action, path, strerror(errno));
-}
-
 /* Frees `records`. */
 static gm_status write_records(const gm_tensorboard *board, gm_text *records, gm_error *err) {
     gm_status status = records->failed
@@ -44,7 +40,7 @@ static const char *file_path(gm_pool *pool, const char *home, long long stamp) {
 /* The time in the name of the earlier start's file, or -1. Other programs' files are left alone. */
 static gm_status find_earlier(const char *home, long long *stamp, gm_error *err) {
     DIR *listing = opendir(home);
-    if (!listing) return fail_on("read the folder", home, err);
+    if (!listing) return gm_fail_on("read the folder", home, err);
     *stamp = -1;
     for (const struct dirent *entry; (entry = readdir(listing));) {
         if (strncmp(entry->d_name, PREFIX, strlen(PREFIX)) != 0) continue;
@@ -102,8 +98,8 @@ static gm_status write_history(const gm_tensorboard *board, const gm_experiment 
 /* A TensorBoard that is watching reads the new file from its start, as it has a later name. The earlier one is only
  * emptied: TensorBoard's Python loader never gets past a file that has gone. */
 static gm_status publish(const char *temporary, const char *earlier, const char *path, gm_error *err) {
-    if (earlier && truncate(earlier, 0) != 0) return fail_on("write", earlier, err);
-    return rename(temporary, path) == 0 ? GM_OK : fail_on("write", path, err);
+    if (earlier && truncate(earlier, 0) != 0) return gm_fail_on("write", earlier, err);
+    return rename(temporary, path) == 0 ? GM_OK : gm_fail_on("write", path, err);
 }
 
 gm_status gm_tensorboard_open(gm_folder *folder, const gm_experiment *experiment, gm_tensorboard *board,
@@ -120,7 +116,7 @@ gm_status gm_tensorboard_open(gm_folder *folder, const gm_experiment *experiment
     const char *temporary = gm_pool_format(pool, "%s/events.tmp", home);
     if (!path || !temporary || (stamp >= 0 && !earlier)) return gm_out_of_memory(err);
     int file = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0) return fail_on("write", temporary, err);
+    if (file < 0) return gm_fail_on("write", temporary, err);
     *board = (gm_tensorboard){path, file};
     gm_status status = write_history(board, experiment, folder->metrics, earlier, err);
     if (status == GM_OK) status = publish(temporary, earlier, path, err);
@@ -135,7 +131,7 @@ gm_status gm_tensorboard_open_beside(gm_pool *pool, const char *run, const char 
     const char *path = file_path(pool, home, (long long)now());
     if (!path) return gm_out_of_memory(err);
     int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (file < 0) return fail_on("write", path, err);
+    if (file < 0) return gm_fail_on("write", path, err);
     *board = (gm_tensorboard){path, file};
     gm_text records = {0};
     gm_events_begin(&records, now());

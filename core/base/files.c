@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -56,6 +57,11 @@ char *gm_parent_folder(gm_pool *pool, const char *path) {
     return gm_pool_copy(pool, path, slash == path ? 1 : (size_t)(slash - path));
 }
 
+const char *gm_last_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 bool gm_is_file(const char *path) {
     struct stat info;
     return stat(path, &info) == 0 && !S_ISDIR(info.st_mode);
@@ -66,15 +72,11 @@ bool gm_is_folder(const char *path) {
     return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
 }
 
-static gm_status fail_on(const char *action, const char *path, gm_error *err) {
-    return gm_fail(err, GM_E_IO, "cannot %s '%s': %s", action, path, strerror(errno));
-}
-
 gm_status gm_make_folders(const char *path, gm_error *err) {
     char part[PATH_MAX];
     size_t size = strlen(path);
     errno = size ? ENAMETOOLONG : ENOENT;
-    if (size == 0 || size >= sizeof part) return fail_on("make the folder", path, err);
+    if (size == 0 || size >= sizeof part) return gm_fail_on("make the folder", path, err);
     for (size_t end = 1; end <= size; end++) {
         if (path[end] != '/' && path[end] != '\0') continue;
         memcpy(part, path, end);
@@ -83,10 +85,18 @@ gm_status gm_make_folders(const char *path, gm_error *err) {
         int cause = errno == EEXIST ? ENOTDIR : errno;
         if (gm_is_folder(part)) continue;
         errno = cause;
-        return fail_on("make the folder", part, err);
+        return gm_fail_on("make the folder", part, err);
     }
     return GM_OK;
 }
+
+static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *place) {
+    (void)info, (void)type, (void)place;
+    remove(path);
+    return 0;
+}
+
+void gm_remove_tree(const char *path) { nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS); }
 
 static gm_status too_large(const char *path, size_t limit, gm_error *err) {
     return gm_fail(err, GM_E_IO, "cannot read '%s': it is larger than the limit of %s", path,
@@ -101,7 +111,7 @@ static gm_status read_to_end(int file, const char *path, size_t limit, gm_text *
         ssize_t got = read(file, block, sizeof block);
         if (got == 0) return GM_OK;
         if (got < 0 && errno == EINTR) continue;
-        if (got < 0) return fail_on("read", path, err);
+        if (got < 0) return gm_fail_on("read", path, err);
         gm_text_append(text, block, (size_t)got);
         if (text->failed) return gm_out_of_memory(err);
         if (text->size > limit) return too_large(path, limit, err);
@@ -110,7 +120,7 @@ static gm_status read_to_end(int file, const char *path, size_t limit, gm_text *
 
 gm_status gm_read_file(gm_pool *pool, const char *path, size_t limit, char **bytes, size_t *size, gm_error *err) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return fail_on("read", path, err);
+    if (file < 0) return gm_fail_on("read", path, err);
     gm_text text = {0};
     gm_status status = read_to_end(file, path, limit, &text, err);
     close(file);
@@ -126,7 +136,7 @@ gm_status gm_read_file(gm_pool *pool, const char *path, size_t limit, char **byt
 gm_status gm_write_all(int file, const char *path, const void *bytes, size_t size, gm_error *err) {
     for (size_t done = 0; done < size;) {
         ssize_t wrote = write(file, (const char *)bytes + done, size - done);
-        if (wrote < 0 && errno != EINTR) return fail_on("write", path, err);
+        if (wrote < 0 && errno != EINTR) return gm_fail_on("write", path, err);
         if (wrote > 0) done += (size_t)wrote;
     }
     return GM_OK;
@@ -134,16 +144,16 @@ gm_status gm_write_all(int file, const char *path, const void *bytes, size_t siz
 
 static gm_status flush_to_disk(const char *path, gm_error *err) {
     int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0) return fail_on("open", path, err);
+    if (file < 0) return gm_fail_on("open", path, err);
     /* EINVAL: some file systems cannot flush a folder. */
-    gm_status status = fsync(file) == 0 || errno == EINVAL ? GM_OK : fail_on("write", path, err);
+    gm_status status = fsync(file) == 0 || errno == EINVAL ? GM_OK : gm_fail_on("write", path, err);
     close(file);
     return status;
 }
 
 gm_status gm_commit_file(const char *temporary, const char *path, gm_error *err) {
     gm_status status = flush_to_disk(temporary, err);
-    if (status == GM_OK && rename(temporary, path) != 0) status = fail_on("replace", path, err);
+    if (status == GM_OK && rename(temporary, path) != 0) status = gm_fail_on("replace", path, err);
     if (status != GM_OK) {
         unlink(temporary);
         return status;
@@ -157,7 +167,7 @@ gm_status gm_commit_file(const char *temporary, const char *path, gm_error *err)
 
 static gm_status rename_over(const char *temporary, const char *path, gm_error *err) {
     if (rename(temporary, path) == 0) return GM_OK;
-    gm_status status = fail_on("replace", path, err);
+    gm_status status = gm_fail_on("replace", path, err);
     unlink(temporary);
     return status;
 }
@@ -166,11 +176,11 @@ static gm_status write_beside(const char *path, const void *bytes, size_t size, 
     char temporary[PATH_MAX];
     errno = ENAMETOOLONG;
     if (snprintf(temporary, sizeof temporary, "%s.tmp", path) >= (int)sizeof temporary)
-        return fail_on("write", path, err);
+        return gm_fail_on("write", path, err);
     int file = open(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-    if (file < 0) return fail_on("write", path, err);
+    if (file < 0) return gm_fail_on("write", path, err);
     gm_status status = gm_write_all(file, path, bytes, size, err);
-    if (close(file) != 0 && status == GM_OK) status = fail_on("write", path, err);
+    if (close(file) != 0 && status == GM_OK) status = gm_fail_on("write", path, err);
     if (status == GM_OK) return flush ? gm_commit_file(temporary, path, err) : rename_over(temporary, path, err);
     unlink(temporary);
     return status;

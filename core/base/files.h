@@ -1,6 +1,9 @@
 /* Paths, whole files, and replacing a file so that a crash leaves the old one or the new one. */
 #pragma once
 
+#include <errno.h>
+#include <string.h>
+
 #include "core/base/error.h"
 #include "core/base/pool.h"
 
@@ -12,6 +15,9 @@ char *gm_absolute_path(gm_pool *pool, const char *base, const char *path);
 char *gm_absolute_from(gm_pool *pool, const char *working, const char *path);
 char *gm_parent_folder(gm_pool *pool, const char *path);
 
+/* What follows the last slash. */
+const char *gm_last_name(const char *path);
+
 /* "gs://...", "https://..." */
 bool gm_is_url(const char *name);
 #define GM_URL_ADVICE "gimlet reads no URLs: mount it, or copy it to a local folder"
@@ -19,6 +25,11 @@ bool gm_is_url(const char *name);
 bool gm_is_file(const char *path);
 bool gm_is_folder(const char *path);
 gm_status gm_make_folders(const char *path, gm_error *err);
+/* Removes as much as it can of a folder and of all in it. Follows no link. */
+void gm_remove_tree(const char *path);
+
+/* After a call that set errno: "cannot ACTION 'PATH': CAUSE". */
+#define gm_fail_on(action, path, err) gm_fail(err, GM_E_IO, "cannot %s '%s': %s", action, path, strerror(errno))
 
 /* Reads a whole file or pipe of at most `limit` bytes, and adds a NUL. */
 gm_status gm_read_file(gm_pool *pool, const char *path, size_t limit, char **bytes, size_t *size, gm_error *err);

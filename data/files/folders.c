@@ -1,9 +1,10 @@
 #include "data/files/folders.h"
 
 #include <dirent.h>
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/base/files.h"
 
 static int is_member(const struct dirent *entry) {
     return strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0;
@@ -15,7 +16,7 @@ static int by_bytes(const struct dirent **a, const struct dirent **b) { return s
 gm_status gm_list_folder(gm_pool *pool, const char *folder, gm_strings *paths, gm_error *err) {
     struct dirent **entries;
     int count = scandir(folder, &entries, is_member, by_bytes);
-    if (count < 0) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", folder, strerror(errno));
+    if (count < 0) return gm_fail_on("read", folder, err);
     *paths = (gm_strings){GM_NEW(pool, const char *, (size_t)count), (size_t)count};
     const char *slash = *gm_last_name(folder) ? "/" : "";
     bool fits = paths->items;
@@ -26,9 +27,4 @@ gm_status gm_list_folder(gm_pool *pool, const char *folder, gm_strings *paths, g
     }
     free(entries);
     return fits ? GM_OK : gm_out_of_memory(err);
-}
-
-const char *gm_last_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }

@@ -4,5 +4,3 @@
 
 /* The paths of all that a folder holds, in the order of their bytes. */
 gm_status gm_list_folder(gm_pool *pool, const char *folder, gm_strings *paths, gm_error *err);
-/* What follows the last slash. */
-const char *gm_last_name(const char *path);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/files.h"
 #include "core/config/tree.h"
 #include "data/files/folders.h"
 #include "data/tokenizers/text_pass.h"

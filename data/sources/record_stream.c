@@ -2,11 +2,11 @@
  * visits the pieces in order or, for a shuffle, in a random one. Stored runs resume through these rules. */
 #include "data/sources/record_stream.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
+#include "core/base/files.h"
 #include "core/config/file_list.h"
 #include "core/config/tree.h"
 #include "data/stages/permutation.h"
@@ -145,7 +145,7 @@ static gm_status cut_pieces(gm_record_stream *s, int64_t *bytes, gm_error *err) 
     for (size_t i = 0; i < s->files.count; i++) {
         struct stat info;
         const char *path = s->files.items[i];
-        if (stat(path, &info) != 0) return gm_fail(err, GM_E_IO, "cannot read '%s': %s", path, strerror(errno));
+        if (stat(path, &info) != 0) return gm_fail_on("read", path, err);
         if (!S_ISREG(info.st_mode))
             return gm_fail(err, GM_E_IO,
                            "'%s' is a pipe or a device; data is read more than once, so save it to a file", path);
