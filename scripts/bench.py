@@ -82,12 +82,14 @@ def spread(ratios: Sequence[float]) -> str:
     return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
 
 
-def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> list[str]:
-    """One row of the table. Each round times both sides, so that both meet the same noise."""
+def compare(workload: str, setting: Setting, rounds: int, modes: list[bool], peaks: list[float]) -> list[str]:
+    """One row of the table. Each round times both sides, so that both meet the same noise, and adds to `peaks`."""
     ours, theirs = [], []
     left_out = ["fails"] if True in modes and workload in UNCOMPILABLE else []
     modes = [False] if left_out else modes
     for _ in range(rounds):
+        if setting.device == "cpu":
+            peaks.append(fma_peak(setting.threads))
         ours.append(time_gimlet(workload, setting))
         theirs.append([time_pytorch(workload, setting, mode) for mode in modes])
         if ours[0].parameters != theirs[0][0].parameters:
@@ -100,7 +102,7 @@ def compare(workload: str, setting: Setting, rounds: int, modes: list[bool]) -> 
         return row
     own_peak = max(timing.peak_bytes for timing in ours)
     their_peak = min(timing.peak_bytes for peers in theirs for timing in peers)
-    share = flops_of(workload) / medians[0] / fma_peak(setting.threads)
+    share = flops_of(workload) / medians[0] / max(peaks)  # Noise only ever lowers a peak.
     return [*row, f"{share:.0%}", f"{own_peak / 1e6:.0f} / {their_peak / 1e6:.0f} ({own_peak / their_peak:.0%})"]
 
 
@@ -129,12 +131,14 @@ def main() -> None:
     header = ["Workload", "Parameters", "gimlet, ms", "Eager, ms", *([] if args.eager else ["Compiled, ms"])]
     header.append("Speed-up (range)")
     if args.device == "cpu":
-        print(f"The FMA peak is {fma_peak(args.threads) / 1e9:.0f} GFLOP/s.\n")
         header += ["Share of the peak", "Peak memory, MB: gimlet / PyTorch"]
     print_row(header, is_header=True)
     setting = Setting(args.threads, args.device, args.precision)
+    peaks: list[float] = []
     for workload in args.workloads or STEPS[args.device]:
-        print_row(compare(workload, setting, args.rounds, [False] if args.eager else [False, True]))
+        print_row(compare(workload, setting, args.rounds, [False] if args.eager else [False, True], peaks))
+    if peaks:
+        print(f"\nThe FMA peak is {max(peaks) / 1e9:.0f} GFLOP/s, the best of {len(peaks)} tries.")
 
 
 if __name__ == "__main__":
