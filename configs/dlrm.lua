@@ -12,7 +12,7 @@ TABLE_LR = 0.05
 
 local function clicks(files) return criteo { files = files, row_cap = ROW_CAP } end
 
-train.data = clicks(TRAIN) | shuffle {} | batch { size = BATCH, passes = PASSES } | prefetch {}
+train.data = clicks(TRAIN) | shuffle {} | batch { size = BATCH, passes = PASSES } | prefetch { batches = 16 }
 if EVAL ~= "" then train.eval_data = clicks(EVAL) | batch { size = 4096 } | prefetch {} end
 
 train.model = dlrm {

@@ -33,14 +33,15 @@ PAIRS = [
     for split, name in (("TRAIN", "train"), ("EVAL", "val"))
     for side, language in (("SOURCE", "en"), ("TARGET", "de"))
 ]
-# The data that each needs, and its arguments.
-PIPELINES: dict[str, tuple[Path, list[object]]] = {
-    "Fashion-MNIST": (FASHION, [CONFIGS / "fashion_mnist.lua"]),
-    "char_lm": (SAMPLES / "tinyshakespeare", [CONFIGS / "char_lm.lua", f"TEXT={SAMPLES}/tinyshakespeare/input.txt"]),
-    "translation": (SAMPLES / "multi30k-en-de", [CONFIGS / "translate.lua", *PAIRS]),
-    "Criteo": (SAMPLES / "criteo", [CONFIGS / "dlrm.lua", f"TRAIN={SAMPLES}/criteo/*.tsv", "PASSES=0"]),
-    "table": (SAMPLES / "adult", [CONFIGS / "table.lua", f"TABLE={SAMPLES}/adult/adult_train.csv", "LABEL=income"]),
-    "CIFAR-10, augmented": (SAMPLES / "cifar-10-bin", ["augmented.lua"]),
+TEXT, ADULT = SAMPLES / "tinyshakespeare/input.txt", SAMPLES / "adult/adult_train.csv"
+# The data that each needs, the steps that take about two seconds, and its arguments.
+PIPELINES: dict[str, tuple[Path, int, list[object]]] = {
+    "Fashion-MNIST": (FASHION, 2000, [CONFIGS / "fashion_mnist.lua"]),
+    "char_lm": (TEXT, 40, [CONFIGS / "char_lm.lua", f"TEXT={TEXT}"]),
+    "translation": (SAMPLES / "multi30k-en-de", 20, [CONFIGS / "translate.lua", *PAIRS]),
+    "Criteo": (SAMPLES / "criteo", 2000, [CONFIGS / "dlrm.lua", f"TRAIN={SAMPLES}/criteo/*.tsv", "PASSES=0"]),
+    "table": (ADULT, 4000, [CONFIGS / "table.lua", f"TABLE={ADULT}", "LABEL=income"]),
+    "CIFAR-10, augmented": (SAMPLES / "cifar-10-bin", 40, ["augmented.lua"]),
 }
 
 
@@ -84,24 +85,22 @@ def measure_start(options: argparse.Namespace) -> None:
 
 
 def share_of_data(options: argparse.Namespace, args: list[object]) -> float:
-    """In per cent of the traced steps."""
-    command = train_command(options, *args, "STEPS=14", "train.trace=true", "train.eval_data=none", "train.save=false")
+    """In per cent."""
+    command = train_command(options, *args, "train.eval_data=none", "train.save=false", "train.device=cpu", "--json")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "augmented.lua").write_text(AUGMENTED)
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
         if done.returncode:
             raise SystemExit(done.stderr)
-        events = json.loads(Path(folder, "run/trace.json").read_text())["traceEvents"]
-    waiting = sum(event["dur"] for event in events if event.get("cat") == "phase" and event["name"] == "data")
-    return float(100 * waiting / sum(event["dur"] for event in events if event.get("cat") == "step"))
+    return float(100 * json.loads(done.stdout)["data_wait"])
 
 
 def measure_data(options: argparse.Namespace) -> None:
-    for name, (needed, args) in PIPELINES.items():
+    for name, (needed, steps, args) in PIPELINES.items():
         if not needed.exists():
             print(f"{name}: {needed} is absent")
             continue
-        shares = [share_of_data(options, args) for _ in range(options.rounds)]
+        shares = [share_of_data(options, [*args, f"STEPS={steps}"]) for _ in range(options.rounds)]
         print(f"{name}: {spread(shares, 2)}% of a step waits for data", flush=True)
 
 

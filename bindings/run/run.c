@@ -262,6 +262,7 @@ static json_t *summarize(run *r) {
     gm_json_set(&summary, "ranks", json_integer(gm_rank_count(r->world)));
     gm_json_set(&summary, "mesh", describe_mesh(r->setup.seat.mesh));
     set_seconds(r, &summary, "step_seconds", gm_step_times_median(&t->times));
+    set_seconds(r, &summary, "data_wait", gm_step_times_wait_share(&t->times));
     if (t->train->timed_steps) {
         gm_recent_times recent = gm_step_times_recent(&t->times, t->train->timed_steps);
         set_seconds(r, &summary, "step_seconds_mean", recent.mean);

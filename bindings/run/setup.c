@@ -99,6 +99,9 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_checkpoin
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
     GM_TRY(gm_open_training_learner(train, setup, listener, &setup->learner, err));
+    gm_stream *streams[] = {setup->data, setup->eval_data, setup->hook_data};
+    for (size_t i = 0; i < GM_COUNT(streams); i++)
+        if (streams[i]) gm_stream_use_threads(streams[i], gm_learner_threads(setup->learner));
     GM_TRY(gm_check_rule_names(self->mesh, setup->learner, listener, err));
     gm_metrics metrics = gm_learner_eval_metrics(setup->learner);
     for (size_t i = 0; i < self->hooks.count; i++) {

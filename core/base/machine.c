@@ -98,3 +98,9 @@ static double memory_within_limits(bool less_used) {
 double gm_usable_memory(void) { return memory_within_limits(false); }
 
 double gm_spare_memory(void) { return memory_within_limits(true); }
+
+long gm_cache_bytes(void) {
+    static _Thread_local long bytes = -1;
+    if (bytes < 0) bytes = GM_MAX(sysconf(_SC_LEVEL2_CACHE_SIZE), 0);
+    return bytes;
+}

@@ -5,6 +5,8 @@ int gm_usable_cores(void);
 int gm_cores_of_parent(void);
 /* The number of the lowest core that it may run on. */
 int gm_first_usable_core(void);
+/* Of one core's second cache; 0 if that is unknown. */
+long gm_cache_bytes(void);
 /* Bytes that can be taken without swapping or being killed. */
 double gm_usable_memory(void);
 /* The same for all of the machine's processes together. */

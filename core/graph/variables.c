@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "core/graph/device.h"
@@ -133,24 +134,35 @@ static stretch stretch_at(const gm_variable *variable, uint64_t seed, int64_t in
     return (stretch){gm_key_named(gm_key_named(seed, "init/"), name), first, first + size};
 }
 
-static gm_status initialize(gm_variable *variable, uint64_t seed, gm_error *err) {
-    gm_tensor *tensor = &variable->tensor;
-    int64_t elements = gm_elements(&tensor->part), run = gm_tensor_run(tensor);
+/* This rank's elements from `first` up to `end`. */
+static void draw_own(const gm_variable *variable, uint64_t seed, int64_t first, int64_t end, float *values) {
+    int64_t run = gm_tensor_run(&variable->tensor);
     stretch now = {0};
-    for (int64_t first = 0; first < elements; first += BLOCK) {
-        float values[BLOCK];
-        int64_t end = GM_MIN(first + BLOCK, elements);
-        for (int64_t place = first, count; place < end; place += count) {
-            int64_t at = gm_tensor_index(tensor, place);
-            if (at >= now.end) now = stretch_at(variable, seed, at);
-            int64_t index = at - now.first;
-            count = GM_MIN(GM_MIN(end - place, now.end - at), GM_MIN(run - place % run, BLOCK - index % BLOCK));
-            draw(variable->init, now.key, index, values + (place - first), (uint32_t)count);
-        }
-        GM_TRY(
-            gm_tensor_write(tensor, (size_t)first * sizeof(float), values, (size_t)(end - first) * sizeof(float), err));
+    for (int64_t place = first, count; place < end; place += count) {
+        int64_t at = gm_tensor_index(&variable->tensor, place);
+        if (at >= now.end) now = stretch_at(variable, seed, at);
+        int64_t index = at - now.first;
+        count = GM_MIN(GM_MIN(end - place, now.end - at), GM_MIN(run - place % run, BLOCK - index % BLOCK));
+        draw(variable->init, now.key, index, values + (place - first), (uint32_t)count);
     }
-    return GM_OK;
+}
+
+/* A piece at a time, on all threads if it is a whole one. */
+static gm_status initialize(gm_variable *variable, uint64_t seed, gm_error *err) {
+    const int64_t piece = 256L * BLOCK;
+    gm_tensor *tensor = &variable->tensor;
+    int64_t elements = gm_elements(&tensor->part);
+    float *values = malloc((size_t)GM_MIN(elements + 1, piece) * sizeof *values);
+    gm_status status = values ? GM_OK : gm_out_of_memory(err);
+    for (int64_t first = 0; status == GM_OK && first < elements; first += piece) {
+        int64_t count = GM_MIN(piece, elements - first);
+#pragma omp parallel for num_threads(tensor->device->threads) if (count == piece)
+        for (int64_t at = 0; at < count; at += BLOCK)
+            draw_own(variable, seed, first + at, first + GM_MIN(at + BLOCK, count), values + at);
+        status = gm_tensor_write(tensor, (size_t)first * sizeof *values, values, (size_t)count * sizeof *values, err);
+    }
+    free(values);
+    return status;
 }
 
 gm_status gm_variables_allocate(gm_variables *variables, gm_error *err) {

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/clock.h"
 #include "core/config/tree.h"
 #include "core/parallel/agreement.h"
 #include "core/train/stage.h"
@@ -18,6 +19,7 @@ struct gm_stream {
     size_t opened;
     gm_objects pipeline;
     gm_token_counts tokens;
+    double wait;
     bool loaded, placed;
     gm_status load_status; /* Loading is tried once; its failure stays. */
     gm_error load_error;
@@ -210,7 +212,7 @@ static gm_status open_stage(gm_stream *stream, const gm_object *object, gm_error
     void *state = gm_pool_alloc(&stream->pool, 1, methods->state_size);
     if (!state) return gm_out_of_memory(err);
     gm_stage *before = stream->opened ? last_stage(stream) : NULL, *stage = &stream->stages[stream->opened++];
-    *stage = (gm_stage){object, &stream->options, before, &stream->pool, .state = state};
+    *stage = (gm_stage){object, &stream->options, before, &stream->pool, .state = state, .threads = 1};
     if (before) stage->spec = before->spec;
     return methods->open ? methods->open(stage, err) : GM_OK;
 }
@@ -268,6 +270,8 @@ gm_status gm_stream_reopen_batcher(gm_stream *stream, gm_error *err) {
     return open_stages(stream, err);
 }
 
+void gm_stream_use_threads(gm_stream *stream, int threads) { last_stage(stream)->threads = threads; }
+
 static gm_status load_stages(gm_stream *stream, gm_error *err) {
     for (gm_stage *stage = stream->stages; stage <= last_stage(stream); stage++)
         if (gm_methods_of(stage)->load) GM_TRY(gm_methods_of(stage)->load(stage, err));
@@ -315,10 +319,18 @@ gm_token_counts gm_stream_take_tokens(gm_stream *stream) {
     return tokens;
 }
 
+double gm_stream_take_wait(gm_stream *stream) {
+    double wait = stream->wait;
+    stream->wait = 0;
+    return wait;
+}
+
 gm_status gm_stream_next(gm_stream *stream, gm_batch *batch, gm_error *err) {
     if (!stream->placed) return gm_fail(err, GM_E_DATA, "the data has no position: a seek must come first");
     gm_stage *last = last_stage(stream);
+    double start = gm_seconds();
     GM_TRY(gm_methods_of(last)->next(last, batch, err));
+    stream->wait += gm_seconds() - start;
     if (stream->options.training && batch->size) count_tokens(stream, batch);
     return gm_vote(stream->options.world, NULL, err);
 }

@@ -149,6 +149,8 @@ gm_status gm_stream_open(gm_objects pipeline, const gm_data_options *options, gm
 const gm_data_spec *gm_stream_spec(const gm_stream *stream);
 /* Opens the batcher and the stages after it anew, once its size has been changed. Only before the first seek. */
 gm_status gm_stream_reopen_batcher(gm_stream *stream, gm_error *err);
+/* Lets it make each batch on the threads that would otherwise wait for it. No result changes. */
+void gm_stream_use_threads(gm_stream *stream, int threads);
 /* Goes straight to a position. Must come before the first batch; the first call does any reading in bulk. */
 gm_status gm_stream_seek(gm_stream *stream, const gm_cursor *cursor, gm_error *err);
 /* The batch's memory belongs to the stream, and lasts until the next call on it. With a world it ends in a vote, so
@@ -163,4 +165,6 @@ typedef struct {
 } gm_token_counts;
 /* This rank's part of those in the training batches since the last call. The parts of all ranks add up to the whole. */
 gm_token_counts gm_stream_take_tokens(gm_stream *stream);
+/* The seconds that batches have been waited for since the last call. */
+double gm_stream_take_wait(gm_stream *stream);
 void gm_stream_close(gm_stream *stream);

@@ -1,10 +1,11 @@
 /* The pass over a learner's whole state that comes before a save. Training stands still meanwhile. */
+#include "core/backends/cpu/finite.h"
 #include "core/backends/cpu/parallel.h"
 #include "core/graph/device.h"
 #include "core/train/learner_parts.h"
 
-/* On the CPU a piece is checked while it is still in the cache. A GPU is waited for once for each. */
-enum { CPU_PIECE_BYTES = 64 << 10, GPU_PIECE_BYTES = 1 << 20 };
+/* A GPU is waited for once for each. */
+enum { PIECE_BYTES = 1 << 20 };
 
 typedef struct {
     bool finite;
@@ -14,17 +15,21 @@ typedef struct {
 
 typedef struct {
     gm_tensors state;
-    size_t piece_bytes;
     char *copy;
-    char *pieces;      /* Without a copy: one for each share. */
+    char *piece;       /* Where a GPU's values are checked if there is no copy. NULL for the CPU, whose are at hand. */
     finding *findings; /* One for each share. */
 } scan;
 
-static bool are_finite(const float *values, size_t count) {
-    int strays = 0;
-#pragma omp simd reduction(| : strays) simdlen(16)
-    for (size_t i = 0; i < count; i++) strays |= values[i] * 0 != 0; /* Only a finite one gives 0. */
-    return !strays;
+static void scan_piece(const scan *s, const gm_tensor *tensor, size_t offset, char *copy, size_t size, finding *found) {
+    size_t count = size / sizeof(float);
+    if (s->piece) {
+        void *to = copy ? copy : s->piece;
+        found->status = gm_tensor_read(tensor, offset, to, size, &found->err);
+        found->finite = found->status == GM_OK && gm_are_finite(to, count);
+        return;
+    }
+    const float *values = (const float *)((const char *)tensor->data + offset);
+    found->finite = copy ? gm_copy_finite((float *)copy, values, count) : gm_are_finite(values, count);
 }
 
 /* A share is a stretch of the floats of all the tensors, end to end. */
@@ -41,16 +46,13 @@ static void scan_share(const gm_call *call, void *context, gm_share share) {
             start = stop, i++;
             continue;
         }
-        size_t size = GM_MIN(GM_MIN(stop, end) - at, s->piece_bytes);
-        void *piece = s->copy ? s->copy + at : s->pieces + (size_t)share.index * s->piece_bytes;
-        found->status = gm_tensor_read(tensor, at - start, piece, size, &found->err);
-        found->finite = found->status == GM_OK && are_finite(piece, size / sizeof(float));
+        size_t size = GM_MIN(GM_MIN(stop, end) - at, (size_t)PIECE_BYTES);
+        scan_piece(s, tensor, at - start, s->copy ? s->copy + at : NULL, size, found);
         at += size;
     }
 }
 
 static gm_status run_scan(scan *s, int threads, bool *finite, gm_error *err) {
-    if (!s->findings || (!s->copy && !s->pieces)) return gm_out_of_memory(err);
     int64_t floats = (int64_t)(gm_tensors_bytes(s->state) / sizeof(float));
     int shares = gm_parallel_elements(&(gm_call){.threads = threads}, floats, 1, scan_share, s);
     *finite = true;
@@ -65,12 +67,11 @@ gm_status gm_learner_scan_state(gm_learner *learner, char *copy, bool *finite, g
     const gm_device *device = learner->engine.variables.device;
     int threads = device->runs_ahead ? 1 : device->threads; /* A GPU takes orders from one thread. */
     gm_pool pool = {0};
-    scan s = {.state = gm_learner_state(learner),
-              .piece_bytes = device->runs_ahead ? GPU_PIECE_BYTES : CPU_PIECE_BYTES};
+    scan s = {gm_learner_state(learner), .findings = GM_NEW(&pool, finding, (size_t)threads)};
     s.copy = copy;
-    s.pieces = copy ? NULL : gm_pool_alloc(&pool, (size_t)threads, s.piece_bytes);
-    s.findings = GM_NEW(&pool, finding, (size_t)threads);
-    gm_status status = run_scan(&s, threads, finite, err);
+    if (device->runs_ahead) s.piece = gm_pool_alloc(&pool, 1, PIECE_BYTES);
+    bool has_room = s.findings && (s.piece || !device->runs_ahead);
+    gm_status status = has_room ? run_scan(&s, threads, finite, err) : gm_out_of_memory(err);
     gm_pool_free(&pool);
     return status;
 }

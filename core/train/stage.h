@@ -54,6 +54,7 @@ typedef struct gm_stage {
     /* Set by a source: it numbers its examples otherwise than it would for evaluation; a pass is no round of them. */
     bool renumbers, is_weighted;
     gm_data_part *part; /* Set by a source, if it streams. */
+    int threads;        /* That it may share its work among. Only the last stage is sure to run on the trainer's. */
 } gm_stage;
 
 typedef struct {
@@ -68,6 +69,7 @@ typedef struct {
 
     /* For stages that give examples: writes example picks[i] to row i of each column. May overwrite the picks. */
     gm_status (*read)(gm_stage *stage, gm_pick *picks, int64_t count, const gm_array *columns, gm_error *err);
+    bool reads_in_parallel; /* `read` cannot fail and changes only its rows, so that threads may share a batch. */
 
     /* For stages that give batches: as gm_stream_seek and gm_stream_next. */
     gm_status (*seek)(gm_stage *stage, const gm_cursor *cursor, gm_error *err);

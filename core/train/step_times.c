@@ -12,6 +12,16 @@ void gm_step_times_add(gm_step_times *times, double seconds) {
     if (slot < GM_TIME_SAMPLES) times->samples[slot] = seconds;
 }
 
+void gm_step_times_add_wait(gm_step_times *times, double seconds, double waited) {
+    if (times->steps <= GM_WARM_UP_STEPS) return;
+    times->total += seconds;
+    times->waited += waited;
+}
+
+double gm_step_times_wait_share(const gm_step_times *times) {
+    return times->total > 0 ? times->waited / times->total : NAN;
+}
+
 static int ascending(const void *a, const void *b) {
     double first = *(const double *)a, second = *(const double *)b;
     return (first > second) - (first < second);

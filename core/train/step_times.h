@@ -10,6 +10,7 @@ typedef struct {
     int64_t steps;
     double samples[GM_TIME_SAMPLES];
     double latest[GM_TIME_SAMPLES]; /* A ring. */
+    double total, waited;           /* Of all steps past the warm-up: their time, and how much went by without data. */
 } gm_step_times;
 
 typedef struct {
@@ -18,6 +19,10 @@ typedef struct {
 } gm_recent_times;
 
 void gm_step_times_add(gm_step_times *times, double seconds);
+/* For the steps that were added last, which took `seconds` together. */
+void gm_step_times_add_wait(gm_step_times *times, double seconds, double waited);
+/* NaN unless a step followed the warm-up. */
+double gm_step_times_wait_share(const gm_step_times *times);
 /* These leave out the warm-up steps, unless there were no others. */
 /* NaN when no step was timed. */
 double gm_step_times_median(gm_step_times *times);

@@ -196,6 +196,7 @@ static gm_status advance(gm_training *t, int64_t every, int64_t log_every, gm_er
     /* Tracing slows a step, so its time counts only for want of any other. */
     if (!is_traced(t, step) || t->times.steps <= GM_WARM_UP_STEPS)
         for (int64_t i = 0; i < count; i++) gm_step_times_add(&t->times, seconds);
+    gm_step_times_add_wait(&t->times, seconds * (double)count, gm_stream_take_wait(t->data));
     if (is_traced(t, step) && !is_traced(t, step + 1)) GM_TRY(record_trace(t, err));
     GM_TRY(t->recorder.tend(t->recorder.context, saves_ahead(t), err));
     return validate(t, err);

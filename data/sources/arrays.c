@@ -221,6 +221,7 @@ const gm_component gm_arrays_source = {
     .size = sizeof(arrays),
     .fields = arrays_fields,
     .check = arrays_check,
-    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(arrays_state), .open = arrays_open,
-                                         .load = arrays_load, .read = arrays_read, .close = arrays_close},
+    .methods =
+        &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(arrays_state), .open = arrays_open, .load = arrays_load,
+                                  .read = arrays_read, .reads_in_parallel = true, .close = arrays_close},
 };

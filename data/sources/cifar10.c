@@ -179,6 +179,7 @@ const gm_component gm_cifar10 = {
     .size = sizeof(cifar10),
     .fields = cifar10_fields,
     .check = cifar10_check,
-    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(cifar10_state), .open = cifar10_open,
-                                         .load = cifar10_load, .read = cifar10_read, .close = cifar10_close},
+    .methods =
+        &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(cifar10_state), .open = cifar10_open, .load = cifar10_load,
+                                  .read = cifar10_read, .reads_in_parallel = true, .close = cifar10_close},
 };

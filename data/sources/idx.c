@@ -136,5 +136,5 @@ const gm_component gm_idx = {
     .size = sizeof(idx),
     .fields = idx_fields,
     .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(idx_state), .open = idx_open, .load = idx_load,
-                                         .read = idx_read, .close = idx_close},
+                                         .read = idx_read, .reads_in_parallel = true, .close = idx_close},
 };

@@ -124,5 +124,5 @@ const gm_component gm_synthetic = {
     .fields = synthetic_fields,
     .check = synthetic_check,
     .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(synthetic_state), .open = synthetic_open,
-                                         .load = synthetic_load, .read = synthetic_read},
+                                         .load = synthetic_load, .read = synthetic_read, .reads_in_parallel = true},
 };

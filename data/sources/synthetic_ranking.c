@@ -86,5 +86,6 @@ const gm_component gm_synthetic_ranking = {
     .size = sizeof(synthetic_ranking),
     .fields = ranking_fields,
     .check = ranking_check,
-    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, .open = ranking_open, .read = ranking_read},
+    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, .open = ranking_open, .read = ranking_read,
+                                         .reads_in_parallel = true},
 };

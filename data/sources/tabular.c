@@ -198,8 +198,9 @@ const gm_component gm_tabular = {
     .size = sizeof(tabular),
     .fields = tabular_fields,
     .check = tabular_check,
-    .methods = &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(tabular_state), .open = tabular_open,
-                                         .load = tabular_load, .read = tabular_read, .close = tabular_close},
+    .methods =
+        &(const gm_stage_methods){GM_STAGE_SOURCE, sizeof(tabular_state), .open = tabular_open, .load = tabular_load,
+                                  .read = tabular_read, .reads_in_parallel = true, .close = tabular_close},
 };
 
 gm_table_dialect gm_dialect_of(gm_objects pipeline) {

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "core/backends/cpu/parallel.h"
 #include "core/config/tree.h"
 #include "data/stages/buckets.h"
 #include "data/stages/permutation.h"
@@ -206,6 +207,39 @@ static void shape_batch(const gm_stage *stage, int64_t size, gm_batch *out) {
         out->indices[i] = gm_source_index(stage->before, state->picks[i]);
 }
 
+static bool reads_in_parallel(const gm_stage *stage) {
+    while (gm_methods_of(stage)->read == gm_read_chosen) stage = stage->before;
+    return gm_methods_of(stage)->reads_in_parallel;
+}
+
+typedef struct {
+    gm_stage *from;
+    gm_pick *picks;
+    const gm_array *rows;
+} reading;
+
+static void read_share(const gm_call *call, void *context, gm_share share) {
+    (void)call;
+    const reading *r = context;
+    gm_array rows[GM_MAX_COLUMNS];
+    for (int i = 0; i < r->from->spec.count; i++) {
+        rows[i] = (gm_array){r->rows[i].type, gm_example_of(r->rows[i], share.begin).data};
+        rows[i].type.axes[0].size = share.end - share.begin;
+    }
+    gm_error unused;
+    (void)gm_methods_of(r->from)->read(r->from, r->picks + share.begin, share.end - share.begin, rows, &unused);
+}
+
+static gm_status read_rows(const gm_stage *stage, reading *r, int64_t count, gm_error *err) {
+    if (stage->threads == 1 || !reads_in_parallel(r->from))
+        return gm_methods_of(r->from)->read(r->from, r->picks, count, r->rows, err);
+    const double cost_of_finding_a_row = 200;
+    double values = 0;
+    for (int i = 0; i < stage->spec.count; i++) values += (double)gm_elements(&stage->spec.columns[i].type);
+    gm_parallel(&(gm_call){.threads = stage->threads}, count, cost_of_finding_a_row + values, read_share, r);
+    return GM_OK;
+}
+
 static gm_status batch_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     batch_state *state = stage->state;
     gm_cursor next = state->position;
@@ -218,7 +252,7 @@ static gm_status batch_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     gm_array rows[GM_MAX_COLUMNS];
     gm_range own = gm_own_rows(stage, out, rows);
     if (out->size > 0)
-        GM_TRY(gm_methods_of(stage->before)->read(stage->before, state->picks + own.first, own.count, rows, err));
+        GM_TRY(read_rows(stage, &(reading){stage->before, state->picks + own.first, rows}, own.count, err));
     state->position = next;
     return GM_OK;
 }

@@ -1,5 +1,6 @@
 #include <locale.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 
@@ -66,6 +67,8 @@ static void *make_batches(void *argument) {
     gm_stage *stage = argument;
     prefetch_state *state = stage->state;
     uselocale(state->locale);
+    /* With no core to spare, this keeps the thread from pushing the trainer aside the moment that it is woken. */
+    pthread_setschedparam(pthread_self(), SCHED_BATCH, &(struct sched_param){0});
     pthread_mutex_lock(&state->lock);
     while (!state->stopping && !state->finished) {
         if (state->made - state->taken == state->slot_count - 1) {
@@ -126,7 +129,8 @@ static gm_status prefetch_next(gm_stage *stage, gm_batch *batch, gm_error *err) 
     gm_status status = ready ? GM_OK : state->status;
     state->taken += ready;
     if (status == GM_OK) *batch = state->slots[(state->taken - 1) % state->slot_count];
-    pthread_cond_signal(&state->changed);
+    /* Waking the thread costs as much as a small batch, so it refills half of the ring at a time. */
+    if (state->made - state->taken <= (state->slot_count - 1) / 2) pthread_cond_signal(&state->changed);
     pthread_mutex_unlock(&state->lock);
     return status == GM_OK ? GM_OK : gm_fail(err, status, "%s", state->error.text);
 }

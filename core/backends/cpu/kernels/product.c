@@ -6,9 +6,11 @@
 
 #include "core/backends/cpu/small_product.h"
 #include "core/backends/cpu/vector.h"
+#include "core/base/machine.h"
 
 enum {
-    BLOCK_FLOATS = GM_LANES == 16 ? 128 << 10 : 80 << 10, /* Processors with AVX-512 have twice the cache. */
+    LEAST_BLOCK_FLOATS = 80 << 10,
+    MOST_BLOCK_FLOATS = 256 << 10,
     ROWS = GM_PRODUCT_ROWS,
     MOST_DEPTH = 320,
     PIECE_DEPTH = MOST_DEPTH + 8, /* So that the pieces of a strip fall in different sets of the cache. */
@@ -69,7 +71,7 @@ static void multiply_strip(const gm_product *p, gm_small_product part, block at,
 }
 
 static void multiply_block(const gm_call *call, const gm_product *p, gm_tile tile, block at) {
-    _Alignas(GM_CACHE_LINE) float panels[BLOCK_FLOATS];
+    _Alignas(GM_CACHE_LINE) float panels[MOST_BLOCK_FLOATS];
     pack_b(p, at, panels);
     gm_small_product part = {.b = panels,
                              .n = at.columns,
@@ -95,7 +97,9 @@ static int64_t even_piece(int64_t whole, int64_t most, int64_t step) {
 
 static void multiply_by_blocks(const gm_call *call, const gm_product *p, gm_tile tile) {
     int64_t depth = even_piece(p->k, MOST_DEPTH, GM_SQUARE);
-    int64_t width = even_piece(tile.columns, BLOCK_FLOATS / depth / GM_PANEL * GM_PANEL, GM_PANEL);
+    /* A block takes half of the cache. Its width, unlike its depth, changes no bit. */
+    int64_t floats = GM_MIN(GM_MAX(gm_cache_bytes() / 2 / (long)sizeof(float), LEAST_BLOCK_FLOATS), MOST_BLOCK_FLOATS);
+    int64_t width = even_piece(tile.columns, floats / depth / GM_PANEL * GM_PANEL, GM_PANEL);
     for (int64_t column = tile.column, end = tile.column + tile.columns; column < end; column += width) {
         int64_t first = 0;
         do {
