@@ -13,6 +13,25 @@
 #define GM_SIMD GM_PRAGMA(omp simd)
 #define GM_SIMD_REDUCE(...) GM_PRAGMA(omp simd reduction(__VA_ARGS__))
 
+/* GM_SIMD's loop over a row, for rows that may be short: `i` runs up to `count`. GCC would do the turns after the last
+ * whole vector one by one, which for 60 floats takes longer than all the others. With AVX-512 they make one masked
+ * turn; elsewhere masks are too slow. The table keeps GCC from seeing that the mask is a bound. */
+#define GM_ALONG_ROW(i, count, ...) GM_ALONG_ROW_WITH(, i, count, __VA_ARGS__)
+#define GM_ALONG_ROW_WITH(clause, i, count, ...)                                                                       \
+    do {                                                                                                               \
+        static const int32_t lanes[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};                         \
+        const int32_t masked = GM_LANES == 16 ? (int32_t)((count)&15) : 0;                                             \
+        const int64_t unmasked = (count)-masked;                                                                       \
+        GM_PRAGMA(omp simd clause) for (int64_t i = 0; (i) < unmasked; (i)++) { __VA_ARGS__; }                         \
+        if (!masked) break;                                                                                            \
+        GM_PRAGMA(omp simd clause) for (int64_t lane = 0; lane < 16; lane++) {                                         \
+            const int64_t i = unmasked + lane;                                                                         \
+            if (lanes[lane] < masked) {                                                                                \
+                __VA_ARGS__;                                                                                           \
+            }                                                                                                          \
+        }                                                                                                              \
+    } while (0)
+
 #define GM_INLINE static inline __attribute__((always_inline))
 
 /* One register of floats, at any address. */
@@ -22,9 +41,7 @@ GM_INLINE void gm_fill_floats(float *to, float value, int64_t count) {
     GM_SIMD for (int64_t i = 0; i < count; i++) to[i] = value;
 }
 
-GM_INLINE void gm_add_floats(float *to, const float *from, int64_t count) {
-    GM_SIMD for (int64_t i = 0; i < count; i++) to[i] += from[i];
-}
+GM_INLINE void gm_add_floats(float *to, const float *from, int64_t count) { GM_ALONG_ROW(i, count, to[i] += from[i]); }
 
 /* Starts to load floats that will soon be needed. */
 GM_INLINE void gm_prefetch_floats(const float *floats, int64_t count) {

@@ -79,11 +79,16 @@ GM_INLINE void gm_transpose_square(float *restrict to, int64_t to_row, const flo
 /* to[j, i] = from[i, j], where `from` has so many rows and columns. */
 GM_INLINE void gm_transpose_floats(float *to, int64_t to_row, const float *from, int64_t from_row, int64_t rows,
                                    int64_t columns) {
-    int64_t whole_rows = rows - rows % GM_SQUARE, whole_columns = columns - columns % GM_SQUARE;
-    for (int64_t i = 0; i < whole_rows; i += GM_SQUARE)
-        for (int64_t j = 0; j < whole_columns; j += GM_SQUARE)
+    if (rows < GM_SQUARE || columns < GM_SQUARE) {
+        for (int64_t i = 0; i < rows; i++)
+            for (int64_t j = 0; j < columns; j++) to[j * to_row + i] = from[i * from_row + j];
+        return;
+    }
+    for (int64_t down = 0; down < rows; down += GM_SQUARE) {
+        for (int64_t across = 0; across < columns; across += GM_SQUARE) {
+            /* The last squares overlap those before them. */
+            int64_t i = GM_MIN(down, rows - GM_SQUARE), j = GM_MIN(across, columns - GM_SQUARE);
             gm_transpose_square(to + j * to_row + i, to_row, from + i * from_row + j, from_row);
-    for (int64_t i = whole_columns == columns ? whole_rows : 0; i < rows; i++)
-        for (int64_t j = i < whole_rows ? whole_columns : 0; j < columns; j++)
-            to[j * to_row + i] = from[i * from_row + j];
+        }
+    }
 }

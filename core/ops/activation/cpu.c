@@ -12,9 +12,9 @@ GM_INLINE void activate_one(gm_activation activation, float x, float *y, float *
 
 GM_INLINE void activate_all(gm_activation activation, const float *x, float *y, float *slopes, int64_t count) {
     if (slopes) {
-        GM_SIMD for (int64_t i = 0; i < count; i++) activate_one(activation, x[i], &y[i], &slopes[i]);
+        GM_ALONG_ROW(i, count, activate_one(activation, x[i], &y[i], &slopes[i]));
     } else {
-        GM_SIMD for (int64_t i = 0; i < count; i++) y[i] = gm_activate_at(activation, x[i]).value;
+        GM_ALONG_ROW(i, count, y[i] = gm_activate_at(activation, x[i]).value);
     }
 }
 

@@ -144,7 +144,7 @@ static void drop(const block *b, float *weights) {
 /* Divides query i's weighted sum of values by the sum of the weights. */
 static void finish_query(const block *b, int64_t i, float top, float sum) {
     float *y = gm_floats_at(b->call->out[0], b->query_at + i * b->n.query_width), scale = sum == 0 ? 0 : 1 / sum;
-    GM_SIMD for (int64_t d = 0; d < b->n.depth; d++) y[d] *= scale;
+    GM_ALONG_ROW(d, b->n.depth, y[d] *= scale);
     float *log_sum = gm_optional_floats_at(b->call->out[1], b->index * b->n.queries + b->first + i);
     if (log_sum) *log_sum = sum == 0 ? 0 : top + logf(sum);
 }
@@ -197,7 +197,7 @@ static void backward_block(const block *b) {
         const float *y = gm_floats_at(call->in[GM_ATTENTION_Y], b->query_at + i * b->n.query_width);
         const float *dy = gm_floats_at(call->in[GM_ATTENTION_DY], b->query_at + i * b->n.query_width);
         float mean = 0;
-        GM_SIMD_REDUCE(+ : mean) for (int64_t d = 0; d < b->n.depth; d++) mean += dy[d] * y[d];
+        GM_ALONG_ROW_WITH(reduction(+ : mean), d, b->n.depth, mean += dy[d] * y[d]);
         means[i] = mean;
         log_sums[i] = *gm_floats_at(call->in[GM_ATTENTION_LOG_SUMS], b->index * b->n.queries + b->first + i);
     }

@@ -7,5 +7,5 @@
 GM_INLINE void gm_drop_floats(gm_dropout_attrs attrs, gm_key row_key, int64_t column, const float *x, float *y,
                               int64_t count) {
     uint32_t first = (uint32_t)column;
-    GM_SIMD for (int32_t i = 0; i < (int32_t)count; i++) y[i] = x[i] * gm_dropout_factor(attrs, row_key, first + i);
+    GM_ALONG_ROW(i, count, y[i] = x[i] * gm_dropout_factor(attrs, row_key, first + (uint32_t)i));
 }

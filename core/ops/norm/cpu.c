@@ -4,9 +4,9 @@
 /* Two passes: the mean of the squares less the square of the mean would cancel. */
 GM_INLINE gm_norm_stats measure(const float *x, int64_t width, const gm_norm_attrs *attrs) {
     float sum = 0, squares = 0;
-    GM_SIMD_REDUCE(+ : sum) for (int64_t i = 0; i < width; i++) sum += x[i];
+    GM_ALONG_ROW_WITH(reduction(+ : sum), i, width, sum += x[i]);
     float mean = attrs->centered ? sum / (float)width : 0;
-    GM_SIMD_REDUCE(+ : squares) for (int64_t i = 0; i < width; i++) squares += (x[i] - mean) * (x[i] - mean);
+    GM_ALONG_ROW_WITH(reduction(+ : squares), i, width, squares += (x[i] - mean) * (x[i] - mean));
     return (gm_norm_stats){mean, 1 / sqrtf(squares / (float)width + attrs->epsilon)};
 }
 
@@ -19,8 +19,11 @@ static void norm_share(const gm_call *call, void *context, gm_share share) {
         const float *x = gm_floats_at(call->in[0], row * width);
         float *y = gm_floats_at(call->out[0], row * width);
         gm_norm_stats stats = measure(x, width, call->attrs);
-        GM_SIMD for (int64_t i = 0; i < width; i++) y[i] = (x[i] - stats.mean) * stats.scale * gain[i];
-        if (bias) gm_add_floats(y, bias, width);
+        if (bias) {
+            GM_ALONG_ROW(i, width, y[i] = (x[i] - stats.mean) * stats.scale * gain[i] + bias[i]);
+        } else {
+            GM_ALONG_ROW(i, width, y[i] = (x[i] - stats.mean) * stats.scale * gain[i]);
+        }
         if (kept) kept[row] = stats;
     }
 }
@@ -38,21 +41,20 @@ GM_INLINE void back_row(const gm_call *call, int64_t row, int64_t width, float *
     float *dx = gm_floats_at(call->out[0], row * width);
 
     float along_ones = 0, along_x = 0;
-    GM_SIMD_REDUCE(+ : along_ones, along_x) for (int64_t i = 0; i < width; i++) {
+    GM_ALONG_ROW_WITH(reduction(+ : along_ones, along_x), i, width, {
         float unit = (x[i] - stats.mean) * stats.scale, d = dy[i];
         along_ones += d * gain[i];
         along_x += d * gain[i] * unit;
         dgain[i] += d * unit;
         dbias[i] += d;
-    }
+    });
     float shift = ((const gm_norm_attrs *)call->attrs)->centered ? along_ones / (float)width : 0;
     float tilt = along_x / (float)width * stats.scale;
     if (residual) {
-        GM_SIMD for (int64_t i = 0; i < width; i++) dx[i] =
-            (dy[i] * gain[i] - shift - (x[i] - stats.mean) * tilt) * stats.scale + residual[i];
+        GM_ALONG_ROW(i, width,
+                     dx[i] = (dy[i] * gain[i] - shift - (x[i] - stats.mean) * tilt) * stats.scale + residual[i]);
     } else {
-        GM_SIMD for (int64_t i = 0; i < width; i++) dx[i] =
-            (dy[i] * gain[i] - shift - (x[i] - stats.mean) * tilt) * stats.scale;
+        GM_ALONG_ROW(i, width, dx[i] = (dy[i] * gain[i] - shift - (x[i] - stats.mean) * tilt) * stats.scale);
     }
 }
 
