@@ -42,7 +42,7 @@ def test_results_are_the_commands_in_a_locale_with_decimal_commas(gimlet):
     shown = gimlet.json("show", "a.lua", *overrides, *plugin)
     assert settings == shown["macros"] | shown["values"]
     expected = gimlet.json("train", "a.lua", *overrides, *plugin, "-o", "command")
-    assert summary == expected | {key: summary[key] for key in ("output_dir", "step_seconds")}
+    assert summary == expected | {key: summary[key] for key in ("output_dir", "step_seconds", "data_wait")}
     assert_same_run(gimlet.folder / "run", gimlet.folder / "command")
     assert evaluation == gimlet.json("eval", "run", *plugin)
     assert prediction == gimlet.json("infer", "run", *plugin, input="0.5 0.25 0\n")

@@ -42,7 +42,7 @@ def run(gimlet):
 def test_summary_and_folder(gimlet, run):
     second = gimlet.write("sub/tiny.lua", b"train.seed = 5 -- caf\xe9\r\n")
     summary = gimlet.json("train", "tiny.lua", "sub/tiny.lua", "-o", "run")
-    keys = "status step output_dir parameters device ranks mesh step_seconds"
+    keys = "status step output_dir parameters device ranks mesh step_seconds data_wait"
     keys += " average_loss last_loss last_learning_rate last_step num_steps train eval"
     assert list(summary) == keys.split()
     assert (summary["ranks"], summary["mesh"]) == (1, {"data": 1, "model": 1})

@@ -271,6 +271,33 @@ static void synthetic_tokens_have_the_next_as_target(void **state) {
     gm_stream_close(stream);
 }
 
+static void threads_make_the_same_batches_as_one(void **state) {
+    (void)state;
+    const char *const pipelines[] = {
+        "synthetic shape=7,3 classes=5 examples=1000 | subset from=0.1 | shuffle window=300 | batch size=401",
+        "synthetic shape=9 vocabulary_size=50 examples=1000 | shuffle | batch size=401",
+        "synthetic_ranking vocab_sizes=9,90 multi_hot_sizes=1,3 | batch size=401"};
+    for (size_t i = 0; i < GM_COUNT(pipelines); i++) {
+        gm_stream *alone = start_stream(pipelines[i], 1, NULL), *shared = start_stream(pipelines[i], 1, NULL);
+        gm_stream_use_threads(shared, 3);
+        for (int step = 0; step < 4; step++) {
+            gm_batch expected = next_batch(alone), made = next_batch(shared);
+            for (int c = 0; c < gm_stream_spec(alone)->count; c++)
+                assert_memory_equal(made.columns[c].data, expected.columns[c].data, gm_bytes(&made.columns[c].type));
+        }
+        gm_stream_close(alone);
+        gm_stream_close(shared);
+    }
+}
+
+static void a_deep_prefetch_keeps_the_order(void **state) {
+    (void)state;
+    counting source = {.examples = 1000};
+    gm_stream *stream = count_through(&source, "batch size=1 | prefetch batches=7", true, 0);
+    for (int32_t i = 0; i < 100; i++) assert_int_equal(indices_of(next_batch(stream))[0], i);
+    gm_stream_close(stream);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(training_batches_are_full_and_run_on_across_passes),
@@ -281,6 +308,8 @@ int main(void) {
         cmocka_unit_test(a_cursor_resumes_the_same_batches_with_or_without_prefetch),
         cmocka_unit_test(a_seek_reads_nothing_however_far_it_goes),
         cmocka_unit_test(prefetch_gives_an_error_in_its_turn),
+        cmocka_unit_test(a_deep_prefetch_keeps_the_order),
+        cmocka_unit_test(threads_make_the_same_batches_as_one),
         cmocka_unit_test(wrong_pipelines_are_explained),
         cmocka_unit_test(a_batch_too_large_for_memory_is_refused_with_its_size),
         cmocka_unit_test(synthetic_features_are_uniform_and_follow_the_seed),
