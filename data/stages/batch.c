@@ -185,7 +185,7 @@ static gm_status pick_from_stream(const gm_stage *stage, gm_cursor *cursor, int6
 }
 
 static gm_status pick_batch(const gm_stage *stage, gm_cursor *cursor, int64_t *size, gm_error *err) {
-    if (gm_source_of(stage)->part) return pick_from_stream(stage, cursor, size, err);
+    if (gm_source_of(stage->before)->part) return pick_from_stream(stage, cursor, size, err);
     gm_pick at = {cursor->at[CURSOR_PASS], cursor->at[CURSOR_INDEX]};
     *size = (((batch_state *)stage->state)->rule.width ? pick_from_buckets : pick_in_order)(stage, &at);
     *cursor = (gm_cursor){.at = {[CURSOR_PASS] = at.pass, [CURSOR_INDEX] = at.index}};
@@ -246,8 +246,8 @@ static gm_status batch_next(gm_stage *stage, gm_batch *out, gm_error *err) {
     int64_t size;
     GM_TRY(pick_batch(stage, &next, &size, err));
     shape_batch(stage, size, out);
-    bool ends =
-        !goes_on(stage, &(gm_pick){next.at[CURSOR_PASS], gm_source_of(stage)->part ? 0 : next.at[CURSOR_INDEX]});
+    bool ends = !goes_on(
+        stage, &(gm_pick){next.at[CURSOR_PASS], gm_source_of(stage->before)->part ? 0 : next.at[CURSOR_INDEX]});
     out->next = stage->options->training && ends ? GM_END_OF_DATA : next;
     gm_array rows[GM_MAX_COLUMNS];
     gm_range own = gm_own_rows(stage, out, rows);
