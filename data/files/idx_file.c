@@ -9,9 +9,6 @@
 #include "core/train/stage.h"
 #include "data/files/pixels.h"
 
-/* Deflate packs no more than this many bytes into one. */
-enum { BEST_PACKING = 1032 };
-
 static size_t element_size(int element) {
     switch (element) {
     case GM_IDX_U8:
@@ -56,7 +53,7 @@ static gm_status check_size(const gm_idx_file *file, gm_error *err) {
     if (facts->size < 0) return GM_OK;
     int64_t each = (int64_t)file->example_size;
     if (facts->gzip) {
-        if (facts->size * BEST_PACKING / each >= file->examples) return GM_OK;
+        if (facts->size * GM_BEST_PACKING / each >= file->examples) return GM_OK;
         return wrong_size(file, "cut off", gm_format("it is too small to hold them"), err);
     }
     int64_t body = facts->size - (int64_t)file->header_size;

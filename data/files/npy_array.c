@@ -82,6 +82,10 @@ static gm_status read_values(gm_array_file *file, gm_reader *reader, gm_error *e
     const gm_file_facts *facts = gm_reader_facts(reader);
     size_t size = gm_array_file_bytes(file), got;
     if (!facts->gzip) GM_TRY(check_size(file, facts->size - (int64_t)file->header_size, err));
+    if (size / GM_BEST_PACKING > (size_t)facts->size)
+        return gm_fail(err, GM_E_DATA,
+                       "%s is cut off: its header promises %s bytes of values, but it is too small to hold them",
+                       file->label, gm_show_count((int64_t)size).text);
     if (!facts->gzip && size > GM_BULK_IN_MEMORY)
         return gm_bulk_map(&file->bulk, facts->descriptor, file->header_size + size, err);
     GM_TRY(gm_bulk_allocate(&file->bulk, file->header_size + size, err));

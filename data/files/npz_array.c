@@ -74,6 +74,7 @@ static gm_status read_entry(gm_array_file *file, const gm_bulk *zip, uint64_t *a
     if (!has_mark(zip, m->offset, 3, 4)) return damaged(file, err);
     m->offset += LOCAL_SIZE + number_at(zip, m->offset + 26, 2) + number_at(zip, m->offset + 28, 2);
     bool fits = m->offset <= zip->size && m->packed_size <= zip->size - m->offset && m->size <= INT64_MAX;
+    if (m->method == DEFLATED) fits = fits && m->size / GM_BEST_PACKING <= m->packed_size;
     return fits && (m->method != STORED || m->size == m->packed_size) ? GM_OK : damaged(file, err);
 }
 

@@ -5,6 +5,8 @@
 #include "data/files/span.h"
 
 enum { GM_MAX_PEEK = 1 << 16 };
+/* Deflate packs no more than this many bytes into one. A header that promises more gets no room. */
+enum { GM_BEST_PACKING = 1032 };
 
 typedef struct gm_reader gm_reader;
 

@@ -207,6 +207,18 @@ def test_a_flipped_bit_in_an_npz(gimlet):
     assert "array 'x' is damaged: its checksum is wrong" in refusal(gimlet, IN_ONE)
 
 
+def test_a_packed_file_gets_no_room_for_more_than_it_could_hold(gimlet):
+    gimlet.env["TMPDIR"] = "/nowhere"
+    content = npy(values(shape=(5, 2))).replace(b"(5, 2), }" + b" " * 8, b"(5, 100000000), }")
+    write_pair(gimlet, values())
+    gimlet.write("x.npy", gzip.compress(content))
+    assert "promises 2,000,000,000 bytes of values, but it is too small to hold them" in refusal(gimlet, PAIR)
+    with zipfile.ZipFile(gimlet.folder / "x.npy", "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("x.npy", content)
+        archive.getinfo("x.npy").file_size += 2_000_000_000 - 40
+    assert "x.npy' is cut off or damaged as a zip archive" in refusal(gimlet, PAIR)
+
+
 def test_hdf5_that_cannot_be_read_truly(gimlet):
     write_hdf5(gimlet, values(), compression="lzf")
     assert "array 'x' is compressed with 'lzf'" in refusal(gimlet, IN_ONE)
