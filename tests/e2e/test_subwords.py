@@ -5,12 +5,14 @@ import gzip
 import io
 import json
 import shutil
+import struct
 import unicodedata
 
 import h5py
 import pytest
 import sentencepiece
 from conftest import BINARY, ROOT
+from record_files import field
 from taps import TINY_LANGUAGE_MODEL, configure, refusal, training_examples
 from tokenizing.varied_text import recode, varied_lines
 
@@ -133,6 +135,32 @@ def test_sentencepiece_has_the_ids_and_the_text_of_the_library(t5):
     assert len(known) > 50 and answers(folder, known) == model.decode(known)
     fox, dog = model.encode(["fox", "dog"])
     assert answers(folder, ["fox <extra_id_0> dog<extra_id_99></s>"]) == [[*fox, 449, *dog, 350, 1]]
+
+
+def table_with(units):
+    """A model's table for normalizing: a trie with these of its 256 units set, and one replacement."""
+    return field(3, field(2, struct.pack("<257I", 1024, *(units.get(i, 0) for i in range(256))) + b"a\0"))
+
+
+HAS_VALUE, IS_VALUE, OFFSET = 1 << 8, 1 << 31, 1 << 10
+
+
+@pytest.mark.parametrize(
+    ("more", "cause"),
+    [
+        (table_with({0: 2_000_000 * OFFSET}), "its table for normalizing text is damaged"),
+        (table_with({65: 65 + HAS_VALUE + OFFSET, 64: IS_VALUE + 2**30}), "its table for normalizing text is damaged"),
+        (table_with({65: 65 + HAS_VALUE + 65 * OFFSET}), "its table for normalizing text is damaged"),  # A circle.
+        (field(3, field(2, b"\0\0\0\0a")) + field(3, b""), "its table for normalizing text is damaged"),
+        (field(1, field(1, b"A" * 200_000)), "it has a piece of more than 8000 bytes"),
+    ],
+    ids=range(5),
+)
+def test_a_model_that_would_crash_sentencepiece_is_refused(gimlet, t5, more, cause):
+    gimlet.write("text", "A" * 100)
+    gimlet.write("model", (t5[1] / "spiece.model").read_bytes() + more)
+    source = 'text { file = "text", length = 1, tokenizer = sentencepiece { file = "model" } }'
+    assert f"model': {cause}" in refusal(gimlet, source)
 
 
 def test_a_folder_normalizes_by_graphemes_as_transformers_does(gimlet):

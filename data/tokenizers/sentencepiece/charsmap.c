@@ -1,5 +1,6 @@
 #include "data/tokenizers/sentencepiece/charsmap.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
 
@@ -55,6 +56,49 @@ static uint32_t unit_at(table t, size_t index) {
 
 static uint32_t offset_of(uint32_t unit) { return (unit >> 10) << ((unit & 1U << 9) >> 6); }
 
+static bool is_value(uint32_t unit) { return unit >> 31; }
+static bool has_value(uint32_t unit) { return unit >> 8 & 1; }
+
+static bool stays_within(table t, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        uint32_t unit = unit_at(t, i);
+        size_t node = i ^ offset_of(unit);
+        if (is_value(unit) && i > 0) continue;
+        if ((node | 0xFF) >= count) return false;
+        if (has_value(unit) && (unit_at(t, node) & INT32_MAX) >= t.replacements.size) return false;
+    }
+    return count > 0;
+}
+
+/* The library has room for only so many matches of one text, which a circle of nodes would pass. Each round gives
+ * every node the most that lie below it, as far as that is known. */
+static bool has_few_matches(table t, size_t count, uint8_t *below) {
+    enum { MOST_MATCHES = 32, MOST_ROUNDS = 256 };
+    for (int round = 0; round < MOST_ROUNDS; round++) {
+        bool grew = false;
+        for (size_t i = 0; i < count; i++) {
+            uint32_t unit = unit_at(t, i);
+            if (is_value(unit)) continue;
+            int matches = has_value(unit) + below[i ^ offset_of(unit)];
+            uint8_t *parent = &below[i ^ (unit & 0xFF)];
+            if (matches > MOST_MATCHES) return false;
+            if (matches > *parent) *parent = (uint8_t)matches, grew = true;
+        }
+        if (!grew) return true;
+    }
+    return false;
+}
+
+gm_status gm_check_charsmap(gm_span charsmap, gm_error *err) {
+    table t = table_in(charsmap);
+    size_t count = t.units.size / sizeof(uint32_t);
+    uint8_t *below = calloc((count | 0xFF) + 1, 1);
+    if (!below) return gm_out_of_memory(err);
+    bool sound = t.replacements.size > 0 && stays_within(t, count) && has_few_matches(t, count, below);
+    free(below);
+    return sound ? GM_OK : gm_fail(err, GM_E_DATA, "its table for normalizing text is damaged");
+}
+
 /* Appends the replacement of the shortest start of `key` that has one. */
 static bool replace(table t, gm_span key, gm_text *normalized) {
     size_t node = offset_of(unit_at(t, 0));
@@ -63,7 +107,7 @@ static bool replace(table t, gm_span key, gm_text *normalized) {
         uint32_t unit = unit_at(t, node ^ byte);
         if ((unit & (1U << 31 | 0xFF)) != byte) return false;
         node ^= byte ^ offset_of(unit);
-        if (!(unit & 1U << 8)) continue;
+        if (!has_value(unit)) continue;
         size_t at = GM_MIN(unit_at(t, node) & INT32_MAX, t.replacements.size);
         const char *replacement = t.replacements.bytes + at;
         gm_text_append(normalized, replacement, strnlen(replacement, t.replacements.size - at));

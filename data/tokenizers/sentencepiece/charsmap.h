@@ -15,3 +15,6 @@ gm_span gm_grapheme_charsmap(const gm_vocabulary *vocabulary);
 /* Appends the model without its table, for text that has been through the next function. */
 void gm_add_model_without_charsmap(gm_text *model, const gm_vocabulary *vocabulary);
 void gm_add_normalized(gm_text *normalized, gm_span charsmap, gm_span text);
+
+/* SentencePiece itself follows a table's offsets wherever they lead, so it must get no damaged one. */
+gm_status gm_check_charsmap(gm_span charsmap, gm_error *err);

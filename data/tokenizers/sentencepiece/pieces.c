@@ -7,7 +7,9 @@
 
 #include "core/base/files.h"
 #include "core/base/version.h"
+#include "data/files/protobuf.h"
 #include "data/tokenizers/sentencepiece/charsmap.h"
+#include "data/tokenizers/sentencepiece/model_proto.h"
 
 /* The module is never closed: protobuf keeps exit handlers. */
 gm_status gm_load_piece_library(const gm_piece_library **library, gm_error *err) {
@@ -30,8 +32,37 @@ typedef struct {
     gm_span charsmap; /* Unless it is empty, the model has no table, and text goes through this one first. */
 } pieces;
 
+static gm_status refuse_model(gm_error *err) {
+    return gm_fail(err, GM_E_DATA,
+                   "it is not a SentencePiece model, or is damaged; expected a .model file of spm_train");
+}
+
+/* The library recurses once for each byte of a piece. */
+static gm_status check_member(uint64_t part, gm_wire_field member, gm_error *err) {
+    enum { LONGEST_PIECE = 8000 };
+    if (part == MODEL_PIECES && member.number == PIECE_TEXT && member.content.size > LONGEST_PIECE)
+        return gm_fail(err, GM_E_DATA, "it has a piece of more than %d bytes", LONGEST_PIECE);
+    bool is_table = part != MODEL_PIECES && member.number == NORMALIZER_CHARSMAP && member.content.size > 0;
+    return is_table ? gm_check_charsmap(member.content, err) : GM_OK;
+}
+
+/* For what would crash the library. A field may come more than once, so this looks at every one. */
+static gm_status check_model(gm_span model, gm_error *err) {
+    for (gm_wire_field part, member; model.size > 0;) {
+        if (!gm_take_field(&model, &part)) return refuse_model(err);
+        if (part.number != MODEL_PIECES && part.number != MODEL_NORMALIZER && part.number != MODEL_DENORMALIZER)
+            continue;
+        while (part.content.size > 0) {
+            if (!gm_take_field(&part.content, &member)) return refuse_model(err);
+            GM_TRY(check_member(part.number, member, err));
+        }
+    }
+    return GM_OK;
+}
+
 static gm_status open_model(pieces *p, const gm_vocabulary *vocabulary, gm_error *err) {
     GM_TRY(gm_load_piece_library(&p->library, err));
+    GM_TRY(check_model((gm_span){vocabulary->rules, vocabulary->rules_size}, err));
     p->charsmap = gm_grapheme_charsmap(vocabulary);
     gm_text copy = {0};
     if (p->charsmap.size) gm_add_model_without_charsmap(&copy, vocabulary);
@@ -39,9 +70,7 @@ static gm_status open_model(pieces *p, const gm_vocabulary *vocabulary, gm_error
     gm_status status =
         copy.failed ? gm_out_of_memory(err) : p->library->open(rules.bytes, rules.size, &p->model, &p->facts, err);
     gm_text_free(&copy);
-    if (status != GM_E_DATA) return status;
-    return gm_fail(err, GM_E_DATA,
-                   "it is not a SentencePiece model, or is damaged; expected a .model file of spm_train");
+    return status == GM_E_DATA ? refuse_model(err) : status;
 }
 
 gm_status gm_list_pieces(gm_token_set *set, gm_vocabulary *vocabulary, gm_error *err) {
