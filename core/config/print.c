@@ -101,6 +101,11 @@ static void print_pipeline(gm_text *text, const gm_term *term, int indent) {
     }
 }
 
+/* Lua would read the digits of the least one as a float. */
+static void print_integer(gm_text *text, int64_t value) {
+    gm_text_add(text, "%" PRId64 "%s", GM_MAX(value, -INT64_MAX), value == INT64_MIN ? " - 1" : "");
+}
+
 static void print_real(gm_text *text, double value) {
     if (isfinite(value))
         gm_text_add(text, "%s", gm_show_float(value).text);
@@ -124,7 +129,7 @@ static void print(gm_text *text, const gm_term *term, int indent) {
     case GM_TERM_NIL: gm_text_add(text, "nil"); break;
     case GM_TERM_NONE: gm_text_add(text, "none"); break;
     case GM_TERM_BOOL: gm_text_add(text, "%s", term->b ? "true" : "false"); break;
-    case GM_TERM_INT: gm_text_add(text, "%" PRId64, term->i); break;
+    case GM_TERM_INT: print_integer(text, term->i); break;
     case GM_TERM_REAL: print_real(text, term->r); break;
     case GM_TERM_STRING: print_string(text, term->text); break;
     case GM_TERM_LIST:

@@ -6,27 +6,38 @@
 
 #include "core/graph/recompute.h"
 #include "core/ops/activation/op.h"
+#include "core/ops/adafactor/op.h"
 #include "core/ops/arithmetic/op.h"
 #include "core/ops/attention/op.h"
 #include "core/ops/axes/op.h"
+#include "core/ops/bag/op.h"
 #include "core/ops/clip/op.h"
+#include "core/ops/convolution/op.h"
 #include "core/ops/cross_entropy/op.h"
 #include "core/ops/dense/op.h"
 #include "core/ops/dispatch/op.h"
+#include "core/ops/distance_buckets/op.h"
 #include "core/ops/elementwise/op.h"
 #include "core/ops/embedding/op.h"
 #include "core/ops/expert_product/op.h"
 #include "core/ops/gradient.h"
 #include "core/ops/matmul/op.h"
+#include "core/ops/move_columns/op.h"
 #include "core/ops/noise/op.h"
 #include "core/ops/norm/op.h"
+#include "core/ops/pool/op.h"
+#include "core/ops/rotary/op.h"
+#include "core/ops/shift_ids/op.h"
+#include "core/ops/soft_cross_entropy/op.h"
 #include "core/ops/transpose/op.h"
+#include "core/ops/unpadded/op.h"
 #include "core/ops/update/op.h"
+#include "core/optim/optimizer.h"
 #include "tests/support/engines.h"
 #include "tests/support/testing.h"
 #include "tests/support/thread_mesh.h"
 
-enum { USUAL_MODELS = 300, MOST_LAYERS = 12, MOST_WEIGHTS = 3 * MOST_LAYERS + 2, MOST_RULES = 8, VOCABULARY = 7 };
+enum { USUAL_MODELS = 300, MOST_LAYERS = 12, MOST_WEIGHTS = 3 * MOST_LAYERS + 3, MOST_RULES = 8, VOCABULARY = 7 };
 enum { DIVISIBLE = 6, MOST_ELEMENTS = 4000 }; /* Every axis of every mesh below divides the first. */
 
 static const char *const names[] = {"batch", "length", "embed", "mlp", "vocab", "expert"};
@@ -130,16 +141,52 @@ static gm_val product(builder *b, gm_val x, gm_type type) {
     return gm_affine(b->g, gm_matmul(b->g, x, other), 1.0 / (double)gm_columns(&type), 0);
 }
 
+/* Whether it has one vector for each id. */
+static bool follows_ids(const builder *b, gm_type type) {
+    gm_type ids = gm_type_of(b->g, b->ids);
+    return type.rank == 3 && type.axes[0].size == ids.axes[0].size && type.axes[1].size == ids.axes[1].size;
+}
+
 static gm_val attend(builder *b, gm_val x, gm_type type) {
     if (type.rank != 3 || gm_columns(&type) % DIVISIBLE) return x;
     gm_val key = draw(&b->key, 2) ? x : project(b, x, (gm_axis){"mlp", gm_columns(&type) / DIVISIBLE});
-    return gm_attend(b->g, x, key, key, (gm_attention_options){.heads = DIVISIBLE, .dropout = 0.2});
+    gm_attention_options options = {DIVISIBLE, .causal = draw(&b->key, 2), .dropout = 0.2};
+    if (follows_ids(b, type) && draw(&b->key, 2)) options.key_mask = gm_unpadded(b->g, gm_shift_ids(b->g, b->ids, -1));
+    if (draw(&b->key, 2)) {
+        gm_val table = weight_of(b, GM_TYPE(GM_F32, {"buckets", 4}, {"heads", DIVISIBLE}));
+        gm_val buckets = gm_distance_buckets(b->g, (gm_distance_buckets_attrs){4, 3, options.causal});
+        options.bias = gm_transpose(b->g, gm_embed(b->g, table, buckets), 0, 1);
+    }
+    return gm_attend(b->g, x, key, key, options);
+}
+
+static gm_val rotate(builder *b, gm_val x, gm_type type) {
+    if (type.rank != 3) return x;
+    gm_val wide = project(b, x, (gm_axis){"mlp", 2 * DIVISIBLE});
+    return gm_rotary(b->g, wide, (gm_rotary_options){DIVISIBLE, 10, .interleaved = draw(&b->key, 2)});
+}
+
+/* No pool takes the largest, as rounding could change which that is. */
+static gm_val as_images(builder *b, gm_val x, gm_type type) {
+    if (type.rank == 3)
+        x = gm_reshape(b->g, x, GM_TYPE(GM_F32, type.axes[0], type.axes[1], {"width", 1}, type.axes[2]));
+    if (type.rank != 3 && type.rank != 4) return x;
+    if (!draw(&b->key, 4)) return gm_pool_mean(b->g, x, (gm_windows){2, 1, 1});
+    if (!draw(&b->key, 3)) return gm_pool_to_size(b->g, x, 2, 1);
+    gm_axis to = new_axis(b);
+    gm_val kernel = weight_of(b, GM_TYPE(GM_F32, {"kernel_height", 3}, {"kernel_width", 2}, last_of(type), to));
+    return gm_convolve(b->g, x, kernel, weight_of(b, GM_TYPE(GM_F32, to)), 1 + draw(&b->key, 2), 1);
+}
+
+static gm_val join_columns(builder *b, gm_val x, gm_type type) {
+    (void)type;
+    gm_val more = project(b, x, new_axis(b));
+    return gm_join_columns(b->g, x, more, names[1 + draw(&b->key, GM_COUNT(names) - 1)]);
 }
 
 /* The routes follow from the ids alone, so that no rounding can change them. */
 static gm_val experts(builder *b, gm_val x, gm_type type) {
-    gm_type ids = gm_type_of(b->g, b->ids), tokens = gm_without_last_axis(&type);
-    if (type.rank != 3 || tokens.axes[0].size != ids.axes[0].size || tokens.axes[1].size != ids.axes[1].size) return x;
+    if (!follows_ids(b, type)) return x;
     gm_val logits = gm_spread(b->g, gm_to_real(b->g, b->ids), b->ids, (gm_axis){"route", DIVISIBLE});
     gm_routes routes = gm_route(b->g, logits, GM_ABSENT, GM_ABSENT, (gm_route_attrs){.k = 2, .capacity = 2});
     gm_axis expert = {"expert", DIVISIBLE}, to = new_axis(b);
@@ -152,9 +199,9 @@ static gm_val experts(builder *b, gm_val x, gm_type type) {
 }
 
 static gm_val trace_body(builder *b, gm_val x) {
-    static layer *const layers[] = {dense,        dense,        dense,         pointwise, pointwise,
-                                    join_earlier, join_earlier, along_an_axis, reshape,   along_rows,
-                                    product,      attend,       experts};
+    static layer *const layers[] = {dense,        dense,         dense,     pointwise,   pointwise, join_earlier,
+                                    join_earlier, along_an_axis, reshape,   along_rows,  product,   attend,
+                                    experts,      rotate,        as_images, join_columns};
     for (int left = 1 + draw(&b->key, MOST_LAYERS); left > 0 && gm_graph_status(b->g) == GM_OK; left--) {
         if (!draw(&b->key, 4)) gm_begin_recomputed(b->g);
         if (!draw(&b->key, 8)) gm_end_recomputed(b->g, 0);
@@ -166,18 +213,59 @@ static gm_val trace_body(builder *b, gm_val x) {
     return x;
 }
 
+static gm_val look_up(builder *b) {
+    gm_val table = weight_of(b, GM_TYPE(GM_F32, {"vocab", VOCABULARY}, {"embed", DIVISIBLE}));
+    int32_t slots = (int32_t)gm_type_of(b->g, b->ids).axes[1].size;
+    if (slots < 2 || draw(&b->key, 4)) return gm_embed(b->g, table, b->ids);
+    gm_bag_attrs bags = {.count = 2, .mean = draw(&b->key, 2)};
+    bags.tables[0] = (gm_bag_table){0, 3, 0, .slots = 1};
+    bags.tables[1] = (gm_bag_table){3, VOCABULARY - 3, 1, .slots = slots - 1};
+    return gm_bag(b->g, table, b->ids, &bags);
+}
+
 static gm_val trace_loss(builder *b) {
     gm_graph *g = b->g;
-    gm_val table = weight_of(b, GM_TYPE(GM_F32, {"vocab", VOCABULARY}, {"embed", DIVISIBLE}));
-    gm_val x = trace_body(b, gm_embed(g, table, b->ids));
+    gm_val x = trace_body(b, look_up(b));
     gm_type type = gm_type_of(g, x), targets = gm_without_last_axis(&type);
     targets.dtype = GM_I32;
     gm_type ids = gm_type_of(g, b->ids);
     if (gm_type_equal(&targets, &ids) && draw(&b->key, 2)) {
         gm_val logits = project(b, x, (gm_axis){"vocab", VOCABULARY});
-        return draw(&b->key, 3) ? gm_cross_entropy(g, logits, b->ids).loss : gm_sum_all(g, gm_pick(g, logits, b->ids));
+        if (!draw(&b->key, 3)) return gm_sum_all(g, gm_pick(g, logits, b->ids));
+        gm_cross_entropy_options options = {.label_smoothing = 0.1F * (float)draw(&b->key, 2)};
+        options.z_loss = 0.1F * (float)draw(&b->key, 2);
+        return gm_cross_entropy_with(g, logits, b->ids, options).loss;
     }
+    if (!draw(&b->key, 4)) return gm_sum_all(g, gm_soft_cross_entropy(g, x, gm_activate(g, x, GM_TANH), 2));
     return gm_sum_all(g, draw(&b->key, 2) ? gm_activate(g, x, GM_SIGMOID) : x);
+}
+
+/* Each epsilon is large, or the rounding of a gradient near 0 would decide the sign of its step. */
+static void descend(builder *b, const char *name, gm_update update) {
+    gm_graph *g = b->g;
+    gm_type type = gm_type_of(g, update.weight);
+    for (size_t i = 0; i < GM_COUNT(update.state); i++)
+        update.state[i] = gm_optimizer_state(g, name, i ? "v" : "m", update.weight, 0);
+    int optimizer = draw(&b->key, 4);
+    if (optimizer != 0) update.state[1] = GM_ABSENT;
+    if (optimizer == 0) gm_update_adamw(g, update, (gm_adamw_attrs){0.5F, 0.5F, 1, 0.1F, 0.5F, 0.5F});
+    if (optimizer == 1) gm_update_adagrad(g, update, (gm_adagrad_attrs){1});
+    if (optimizer == 2) gm_update_sgd(g, update, (gm_sgd_attrs){.momentum = 0.5F});
+    if (optimizer != 3) return;
+    gm_adafactor_attrs attrs = {
+        .epsilon1 = 1, .epsilon2 = 0.1F, .rest1 = 1, .clipping_threshold = 0.5F, .scales = true};
+    for (int i = 0; i < type.rank; i++) attrs.roles[i] = GM_FACTOR_COLUMN;
+    gm_adafactor_state state = {.mean_square = update.state[0]};
+    if (type.rank > 1) {
+        attrs.roles[draw(&b->key, type.rank)] = GM_FACTOR_ROW;
+        state = (gm_adafactor_state){
+            .by_row = gm_optimizer_summary(g, name, "rows", gm_factor_type(&type, attrs.roles, GM_FACTOR_ROW))};
+        state.by_column =
+            gm_optimizer_summary(g, name, "columns", gm_factor_type(&type, attrs.roles, GM_FACTOR_COLUMN));
+    }
+    update.gradient = (gm_gradient){.values = gm_make_dense(g, update.weight, update.gradient)};
+    update.state[0] = GM_ABSENT;
+    gm_update_adafactor(g, update, state, attrs);
 }
 
 /* Gives the loss, and each weight after an update, or the sum of its gradients so far. */
@@ -199,9 +287,13 @@ static void trace_step(const void *key, gm_graph *g, const gm_val *in) {
             continue;
         }
         gm_gradient gradient = gradients[i].rows.id ? gm_merge_rows(g, type, gradients[i]) : gradients[i];
-        gm_output(g, "squares", gm_sum_squares(g, gradient.values, GM_ABSENT));
+        gm_output(g, "squares",
+                  gm_sum_own_squares(g, gradient.values, gradient.own_rows ? weight : GM_ABSENT, GM_ABSENT));
         gm_update update = {weight, gradient, gm_fill(g, GM_SCALAR(GM_F32), 1), .rates = gm_fill(g, GM_RATES_TYPE, 1)};
-        gm_update_sgd(g, update, (gm_sgd_attrs){0});
+        if (draw(&b.key, 2))
+            gm_update_sgd(g, update, (gm_sgd_attrs){0});
+        else
+            descend(&b, gm_format("%d", i).text, update);
         gm_output(g, "weight", weight);
     }
 }
