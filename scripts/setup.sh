@@ -23,6 +23,7 @@ probe() {
     pkg-config) pkg-config --exists "$2" ;;
     header) cc -E -include "$2" -x c /dev/null ;;
     clang) clang-tidy --checks='-*,portability-*' /dev/null -- -fopenmp -include "$2" -x c ;;
+    runtime) compgen -G "$(clang -print-runtime-dir)/libclang_rt.$2*" ;;
     python) python3 -c "import $2" ;;
     file) test -e "$2" ;;
     *) false ;;

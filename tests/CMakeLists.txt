@@ -52,6 +52,7 @@ add_executable(recode tokenizing/recode.c)
 target_link_libraries(recode PRIVATE gimlet_data)
 set_target_properties(recode PROPERTIES BUILD_RPATH ${PROJECT_BINARY_DIR})
 
+add_subdirectory(fuzz)
 add_subdirectory(native)
 
 # scripts/bench.py builds this, to measure the processor's limit.

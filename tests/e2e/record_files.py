@@ -33,14 +33,16 @@ def checked(content):
     return content + struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) % (1 << 32))
 
 
+def example_bytes(example):
+    """A dictionary of features as a tf.Example."""
+    entries = (field(1, field(1, name.encode()) + field(2, feature(values))) for name, values in example.items())
+    return field(1, b"".join(entries))
+
+
 def tfrecords(examples):
     """The bytes of a file with these dictionaries of features."""
-    content = []
-    for example in examples:
-        entries = (field(1, field(1, name.encode()) + field(2, feature(values))) for name, values in example.items())
-        payload = field(1, b"".join(entries))
-        content += [checked(struct.pack("<Q", len(payload))), checked(payload)]
-    return b"".join(content)
+    payloads = map(example_bytes, examples)
+    return b"".join(checked(struct.pack("<Q", len(payload))) + checked(payload) for payload in payloads)
 
 
 def multi_hot_examples(count, vocab_sizes, multi_hot_sizes, seed=0):
