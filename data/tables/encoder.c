@@ -1,5 +1,6 @@
 #include "data/tables/encoder.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -175,8 +176,12 @@ gm_status gm_encode_label(gm_table_encoder *encoder, gm_table_rows *rows, void *
     if (label->kind != GM_CELL_WORD) {
         double number;
         GM_TRY(read_number(label, rows, column, &number, err));
-        *(float *)target = (float)((number - label->mean) / label->deviation);
-        return GM_OK;
+        double score = (number - label->mean) / label->deviation;
+        *(float *)target = (float)score;
+        if (fabs(score) <= FLT_MAX) return GM_OK;
+        gm_error_set(err, "%s is too far from the labels of training for a 32-bit float",
+                     gm_show_span(rows->columns.items[column].text).text);
+        return gm_blame_cell(rows, column, GM_E_DATA, err);
     }
     gm_span text = rows->columns.items[column].text;
     int32_t id = *(int32_t *)target = gm_find_name(&label->categories, gm_category_of(text));

@@ -15,7 +15,8 @@ static const char *const file_names[FILES] = {"config.json",       "tokenizer.js
                                               "added_tokens.json", "spiece.model",   "vocab.json",
                                               "merges.txt"};
 
-enum { MOST_TOKENS = 100000000 };
+/* Padding takes memory that no file's size bounds. Published models have a few hundred such tokens. */
+enum { MOST_TOKENS = 100000000, MOST_PADDING = 200000 };
 
 typedef struct {
     gm_pool *pool;
@@ -99,7 +100,7 @@ static gm_status read_config(const reading *r, gm_error *err) {
     if (size > MOST_TOKENS)
         return gm_fail(err, GM_E_DATA, "vocab_size is %" PRId64 ", but the limit is %s", size,
                        gm_show_count(MOST_TOKENS).text);
-    if (size < count)
+    if (size < count || size > count + MOST_PADDING)
         return gm_fail(err, GM_E_DATA, "vocab_size is %" PRId64 ", but the tokenizer has %" PRId64 " tokens", size,
                        count);
     if (!gm_pad_tokens(r->set, size)) return gm_out_of_memory(err);

@@ -110,6 +110,7 @@ def test_bpe_files_read_the_same_however_they_were_saved(gimlet, bpe):
         ("json/tokenizer.json", lambda text: text.replace('"ByteLevel"', '"Split"'), "pre_tokenizer is not GPT-2's"),
         ("json/tokenizer.json", lambda text: text.replace('"id":0', '"id":9'), "would have the id 0"),
         ("json/config.json", lambda _: '{"vocab_size": 300}', "vocab_size is 300, but the tokenizer has"),
+        ("json/config.json", lambda _: '{"vocab_size": 700700}', "vocab_size is 700700, but the tokenizer has 700"),
         ("json/config.json", lambda _: '{"eos_token_id": 50256}', "eos_token_id must be one id below"),
         ("json/spiece.model", lambda _: "<unk>\t0\n", "not a SentencePiece model"),
         ("json/spiece.model", lambda _: "", "not a SentencePiece model"),
