@@ -83,6 +83,16 @@ static void check_json(json_t *json) {
     json_decref(json);
 }
 
+/* libFuzzer would learn the words from strstr and put them in an input, which a message may quote. */
+static bool mentions(const char *text, const char *words) {
+    for (; *text; text++) {
+        size_t same = 0;
+        while (words[same] && words[same] == text[same]) same++;
+        if (!words[same]) return true;
+    }
+    return false;
+}
+
 void fuzz_experiment(gm_experiment_request request) {
     gm_text problems = {0};
     gm_experiment *experiment;
@@ -90,7 +100,7 @@ void fuzz_experiment(gm_experiment_request request) {
     gm_status status = gm_experiment_load(&request, &experiment, &problems);
     /* Lua's own errors reach the user, so a slip of the language would pass for a refusal. This is how Lua names
      * one of the language's variables. */
-    if (strstr(gm_text_get(&problems), " value (local '") || strstr(gm_text_get(&problems), " value (upvalue '"))
+    if (mentions(gm_text_get(&problems), " value (local '") || mentions(gm_text_get(&problems), " value (upvalue '"))
         fuzz_fail("the language has failed: %s", gm_text_get(&problems));
     bool accepted = fuzz_accepted(status, gm_text_get(&problems));
     gm_text_free(&problems);

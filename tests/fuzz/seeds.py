@@ -133,6 +133,7 @@ def idx():
     yield seed("plain", idx_bytes(images), labels, lines)
     yield seed("plain", packed(idx_bytes(images)), packed(labels[:6]) + packed(labels[6:]), picture("PNG"))
     yield seed("gzip", idx_bytes(images), labels, idx_bytes(images.reshape(4, 6)))
+    yield seed("plain", idx_bytes(images.reshape(4, 1, 1, 1, 2, 3)), labels)
     yield seed("other", idx_bytes(images), labels, idx_bytes(images.astype("f4") / 30))
     for element, form in {0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0E: ">f8"}.items():
         values = np.arange(4).astype(form).tobytes()
@@ -175,6 +176,7 @@ def npy():
     x, y = np.arange(24).reshape(4, 2, 3), np.arange(4) % 3
     for inputs, targets in [("u1", "i8"), ("f2", "?"), (">f4", ">u2"), ("f8", "f4"), ("i4", "i1")]:
         yield seed("plain", npy_bytes(x.astype(inputs)), npy_bytes(y.astype(targets), (2, 0)))
+    yield seed("plain", npy_bytes(x.astype("u1").reshape(4, 1, 1, 1, 2, 3)), npy_bytes(y.astype("u1")))
     yield seed("gzip", npy_bytes(x.astype("f4")), npy_bytes(x[:, 0].astype("i2")))
     yield seed("channels", npy_bytes(np.asfortranarray(x.astype("i2")), (3, 0)), npy_bytes(y.astype("f4")))
     yield seed("other", npy_bytes(x.astype("u1")), npy_bytes(y), npy_bytes((x / 30).astype("f4")))
@@ -311,7 +313,7 @@ TARGETS = {
     vocabularies: "data/tokenizers/*.c data/tokenizers/*/*.c",
     safetensors: "checkpoints/safetensors_header.c",
 }
-NUMBERS = "0 -1 2147483647 2147483648 4294967296 9223372036854775807 -9223372036854775808 1e38 1e308 5e-324"
+NUMBERS = "0 -1 1,1,1,1,1,1, 2147483647 2147483648 4294967296 9223372036854775807 -9223372036854775808 1e38 1e308 5e-324"
 SYNTAX = "''' \"\"\" \\u \\U \\x \\N 0x 0o 0b 1j () [] {} @ % = += : / .. // ^ | # &a *a <<: --- ? - ! 0/0 1/0"
 
 
