@@ -4,7 +4,7 @@
 
 #include "core/base/random.h"
 #include "data/tables/cells.h"
-#include "tests/support/testing.h"
+#include "tests/support/pipelines.h"
 
 typedef struct {
     const char *text;
@@ -82,12 +82,24 @@ static void the_fast_path_rounds_as_strtod_does(void **state) {
     }
 }
 
+static void a_label_whose_score_is_no_float_is_refused(void **state) {
+    (void)state;
+    const char *small = "n,label\n1,0.001\n2,0.0025\n3,0.0035\n", *large = "n,label\n1,3e38\n";
+    scratch_file("small.csv", small, strlen(small));
+    scratch_file("large.csv", large, strlen(large));
+    gm_stream *training = start_stream("tabular files=small.csv label=label | batch size=2", 0, NULL);
+    assert_contains(stream_error("tabular files=large.csv label=label | batch size=2", gm_stream_spec(training)),
+                    "line 2, column 2: 'label': '3e38' is too far from the labels of training");
+    gm_stream_close(training);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(numbers_have_their_readings),
         cmocka_unit_test(dates_have_their_readings),
         cmocka_unit_test(all_else_is_a_word),
         cmocka_unit_test(the_fast_path_rounds_as_strtod_does),
+        cmocka_unit_test(a_label_whose_score_is_no_float_is_refused),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
