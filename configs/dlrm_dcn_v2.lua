@@ -117,7 +117,7 @@ end
 
 assert(EVAL_STEPS == -1 or EVAL_STEPS > 0, "EVAL_STEPS is a number of batches above 0, or -1 for all")
 local eval_count = math.max(EVAL_STEPS, 0) * EVAL_BATCH
-local eval_data = source(EVAL, math.max(eval_count, EVAL_BATCH)) | subset { count = eval_count }
+local eval_data = source(EVAL, math.max(eval_count, EVAL_BATCH)) | subset { max_examples = eval_count }
   | batch { size = EVAL_BATCH } | prefetch {}
 train.data = source(TRAIN, 1 << 40) | batch { size = BATCH } | prefetch {}
 if MODE ~= "train" then train.eval_data = eval_data end

@@ -83,7 +83,7 @@ local function scaled_vgg()
   local few, many = math.min(2, LAYERS), math.min(4, LAYERS)
   return vgg {
     channels = { scaled(64), scaled(128), scaled(256), scaled(512), scaled(512) },
-    depths   = { few, few, many, many, many },
+    layers   = { few, few, many, many, many },
     hidden   = { scaled(4096), scaled(4096) }, dropout = DROPOUT,
   }
 end
@@ -112,11 +112,11 @@ elseif task == "R" then
     embedding_init = random_normal { deviation = 1 }, head_bias = true, head_bias_init = as_weights,
   }
   if DATA ~= "" then
-    train_source = corpus { folder = DATA, length = SEQLEN, vocabulary_size = VOCAB, vocabulary_multiple = PADDING }
+    train_source = corpus { folder = DATA, length = SEQLEN, vocab_size = VOCAB, vocab_multiple = PADDING }
     eval_source  = corpus { folder = DATA, length = SEQLEN, split = "valid" }
   else
     local padded = ((VOCAB ~= 0 and VOCAB or 33278) // PADDING + 1) * PADDING
-    train_source = synthetic { shape = { SEQLEN }, vocabulary_size = padded, examples = BATCH }
+    train_source = synthetic { shape = { SEQLEN }, vocab_size = padded, examples = BATCH }
   end
 
 else

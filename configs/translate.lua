@@ -14,7 +14,7 @@ LAYERS       = 3
 WIDTH        = 128
 HEADS        = 4
 HIDDEN       = 4 * WIDTH
-TIED_OUTPUT  = true
+TIED         = true
 DROPOUT      = 0.1
 SMOOTHING    = 0.1
 BATCH_TOKENS = 2048
@@ -35,10 +35,10 @@ local function stack(cross_attention)
   } }
 end
 
-DECODING   = beam_search { width = BEAM_WIDTH, length_penalty = 1, tokens = MAX_LENGTH }
+DECODING   = beam_search { beam_width = BEAM_WIDTH, length_penalty = 1, max_tokens = MAX_LENGTH }
 TRANSLATOR = encoder_decoder {
   width = WIDTH, dropout = DROPOUT, embedding_init = scaled_normal {}, scale_embeddings = true,
-  tie_embeddings = TIED_OUTPUT,
+  tie_embeddings = TIED,
   encoder  = stack(none),
   decoder  = stack(attend),
   decoding = DECODING,

@@ -4,7 +4,7 @@ AUTO_CONFIG = true -- opennmt/settings.lua has the recipe.
 LAYERS      = 6
 WIDTH       = 512
 HEADS       = 8
-TIED_OUTPUT = false
+TIED        = false
 
 encoder_decoder.positions = "sinusoidal_halves"
 encoder_decoder.head_bias = true

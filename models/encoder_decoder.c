@@ -12,7 +12,7 @@ typedef struct {
     gm_token_ends ends;
     gm_object *encoder, *decoder, *loss, *decoding;
     bool share_embeddings;
-    int64_t start_token;
+    int64_t start_id;
 } encoder_decoder;
 
 static const gm_field encoder_decoder_fields[] = {
@@ -23,10 +23,10 @@ static const gm_field encoder_decoder_fields[] = {
      .doc = "Maps the target's vectors to new ones. Its blocks need a cross_attention, which reads the memory."},
     {GM_BOOL(encoder_decoder, share_embeddings),
      .doc = "Use the same embeddings for source and target, which must have the same vocabulary."},
-    {GM_INT(encoder_decoder, start_token), .def.i = -1, .range = "[-1, 2147483647]",
+    {GM_INT(encoder_decoder, start_id), .def.i = -1, .range = "[-1, 2147483647]",
      .doc = "The id that the decoder reads first; -1: the vocabulary's start, or if it has none, a vector of zeros."},
     {GM_SLOT(encoder_decoder, loss, gm_kind_loss), .def.s = "cross_entropy", .doc = "Scores the logits."},
-    {GM_SLOT(encoder_decoder, decoding, gm_kind_decoder), .def.s = "beam_search", .may_change = true,
+    {GM_SLOT(encoder_decoder, decoding, gm_kind_decoding), .def.s = "beam_search", .may_change = true,
      .doc = "How `infer` and train.scorers pick the target's tokens."},
     {0},
 };
@@ -35,9 +35,9 @@ static const gm_column *column_of(const gm_data_spec *spec, const char *name) {
     return &spec->columns[gm_find_column(spec, name)];
 }
 
-static int32_t start_token(const encoder_decoder *m, const gm_data_spec *spec) {
+static int32_t start_id(const encoder_decoder *m, const gm_data_spec *spec) {
     const gm_vocabulary *vocabulary = column_of(spec, "target")->vocabulary;
-    return (int32_t)(m->start_token < 0 && vocabulary ? vocabulary->start : m->start_token);
+    return (int32_t)(m->start_id < 0 && vocabulary ? vocabulary->start : m->start_id);
 }
 
 static bool same_tokens(const gm_column *a, const gm_column *b) {
@@ -56,9 +56,9 @@ static bool check_data(const encoder_decoder *m, gm_graph *g, const gm_data_spec
                       "share_embeddings needs one vocabulary, but the source's (%" PRId64
                       " tokens) differs from the target's (%" PRId64 ")",
                       source->classes, target->classes);
-    if (m->start_token >= target->classes)
-        gm_graph_fail(g, GM_E_SHAPE, "start_token is %" PRId64 ", but the target has only %" PRId64 " tokens",
-                      m->start_token, target->classes);
+    if (m->start_id >= target->classes)
+        gm_graph_fail(g, GM_E_SHAPE, "start_id is %" PRId64 ", but the target has only %" PRId64 " tokens",
+                      m->start_id, target->classes);
     return gm_graph_status(g) == GM_OK;
 }
 
@@ -106,7 +106,7 @@ static gm_objective encoder_decoder_objective(const void *self, gm_graph *g, con
     gm_memory memory = trace_encoder(m, g, spec, columns[roles.input]);
     gm_val target = columns[roles.target];
     gm_pass_of(g)->mask = gm_unpadded(g, target);
-    gm_val logits = trace_decoder(m, g, spec, memory, gm_shift_ids(g, target, start_token(m, spec)));
+    gm_val logits = trace_decoder(m, g, spec, memory, gm_shift_ids(g, target, start_id(m, spec)));
     return gm_apply_loss(g, "loss", m->loss, logits, target);
 }
 
@@ -127,7 +127,7 @@ static gm_status encoder_decoder_predict(gm_predictor *predictor, gm_questions q
                             .decoder = m->decoding,
                             .positions = gm_learned_positions(&m->ends, column_of(spec, "target")),
                             .has_source = true,
-                            .start = start_token(m, spec),
+                            .start = start_id(m, spec),
                             .source_positions = gm_learned_positions(&m->ends, column_of(spec, "input"))};
     return gm_predict_tokens(predictor, model, questions, err);
 }

@@ -6,7 +6,7 @@
 
 typedef struct {
     gm_token_ends ends;
-    gm_object *body, *loss, *decoder;
+    gm_object *body, *loss, *decoding;
 } language_model;
 
 static const gm_field language_model_fields[] = {
@@ -14,7 +14,7 @@ static const gm_field language_model_fields[] = {
     {GM_SLOT(language_model, body, gm_kind_layer), .required = true,
      .doc = "Maps the vectors of a sequence to new ones."},
     {GM_SLOT(language_model, loss, gm_kind_loss), .def.s = "cross_entropy", .doc = "Scores the logits."},
-    {GM_SLOT(language_model, decoder, gm_kind_decoder), .def.s = "sample", .may_change = true,
+    {GM_SLOT(language_model, decoding, gm_kind_decoding), .def.s = "sample", .may_change = true,
      .doc = "How `infer` continues a prompt."},
     {0},
 };
@@ -42,7 +42,7 @@ static gm_val next_logits(const gm_predictor *predictor, gm_graph *g, gm_val tok
 
 static gm_status language_model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
     const language_model *m = predictor->self;
-    gm_token_model model = {next_logits, m->decoder,
+    gm_token_model model = {next_logits, m->decoding,
                             .positions = gm_learned_positions(&m->ends, gm_token_column(predictor->spec))};
     return gm_predict_tokens(predictor, model, questions, err);
 }

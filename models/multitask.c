@@ -53,8 +53,8 @@ static const gm_field multitask_fields[] = {
      .doc = "A shared layer that the tasks use. Its parameters are then named `body`, and not after the first task."},
     {GM_SLOTS(multitask, tasks, kind_task), .required = true,
      .doc = "The tasks. The data must be by_task, with the same names."},
-    {GM_STRING(multitask, task), .def.s = "", .may_change = true,
-     .doc = "The task that `infer` does; empty: the first."},
+    {GM_STRING(multitask, task), .optional = true, .may_change = true,
+     .doc = "The task that `infer` does; none: the first."},
     {0},
 };
 
@@ -63,7 +63,7 @@ static const task *task_at(const multitask *m, size_t index) { return m->tasks.i
 /* The number of tasks if there is none of that name. */
 static size_t find_predicted(const multitask *m) {
     size_t index = 0;
-    while (*m->task && index < m->tasks.count && strcmp(task_at(m, index)->name, m->task) != 0) index++;
+    while (m->task && index < m->tasks.count && strcmp(task_at(m, index)->name, m->task) != 0) index++;
     return index;
 }
 
@@ -77,7 +77,7 @@ static void multitask_check(const void *self, gm_checker *checker) {
         if (m->body && strcmp(names[i], "body") == 0) gm_complain(checker, "tasks", "the name 'body' is taken");
     }
     gm_check_task_list(names, m->tasks.count, checker);
-    if (*m->task && find_predicted(m) == m->tasks.count)
+    if (m->task && find_predicted(m) == m->tasks.count)
         gm_complain(checker, "task", "is '%s', but the tasks are %s", m->task, all.text);
     if (m->body && !m->body->instance->shared)
         gm_complain(checker, "body",

@@ -19,7 +19,7 @@ enum { EXTRA_EXAMPLES = 1000 };
 
 typedef struct {
     gm_object *embeddings, *body, *loss;
-    double penalty;
+    double l2_weight;
 } table_model;
 
 static const gm_field table_model_fields[] = {
@@ -29,7 +29,7 @@ static const gm_field table_model_fields[] = {
      .doc = "Turns those vectors and the numbers, side by side, into features; none: a linear model."},
     {GM_SLOT(table_model, loss, gm_kind_loss), .def.s = "cross_entropy",
      .doc = "Scores the logits of classes. A number is scored by its squared error."},
-    {GM_REAL(table_model, penalty), .range = "[0, inf)",
+    {GM_REAL(table_model, l2_weight), .range = "[0, inf)",
      .doc = "Training adds the squared weights, times this, over the examples plus 1,000; more for a noisy number."},
     {0},
 };
@@ -103,7 +103,7 @@ static gm_objective table_objective(const void *self, gm_graph *g, const gm_data
     gm_objective objective = is_regression(spec) ? gm_regression_objective(g, target_of(spec), output, target)
                                                  : class_objective(m, g, target_of(spec), output, target);
     int64_t examples = target_of(spec)->examples ? target_of(spec)->examples : spec->examples;
-    double weight = m->penalty / (double)(examples + EXTRA_EXAMPLES);
+    double weight = m->l2_weight / (double)(examples + EXTRA_EXAMPLES);
     if (weight > 0 && gm_pass_of(g)->clock.id)
         add_penalty(g, earlier, gm_affine(g, strength_of(g, spec, objective), weight, 0), objective.count);
     return objective;

@@ -37,7 +37,7 @@ def import_memory(folder: Path, output: Path, gimlet: Path) -> int:
 def speeds(library: Library, checkpoint: Path, args: argparse.Namespace) -> tuple[float, float]:
     """Tokens a second. The first prompt only warms up."""
     command = [args.gimlet, "infer", checkpoint, "--json", "--quiet", "train.device=cpu"]
-    command += [f"train.threads={args.threads}", f"greedy.tokens={args.tokens}", f"greedy.min_tokens={args.tokens}"]
+    command += [f"train.threads={args.threads}", f"greedy.max_tokens={args.tokens}", f"greedy.min_tokens={args.tokens}"]
     key = "translation" if library.reads_pairs else "continuation"
     ours, theirs = [], []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

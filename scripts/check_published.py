@@ -121,7 +121,7 @@ class Check:
     def greedy(self) -> bool:
         prompts, key = self.library.prompts(), "translation" if self.library.reads_pairs else "continuation"
         file = self.write("prompts", "".join(prompt + "\n" for prompt in prompts))
-        length = f"greedy.tokens={self.args.tokens}"
+        length = f"greedy.max_tokens={self.args.tokens}"
         lines = self.gimlet("infer", self.imported, "--input", file, length).splitlines()
         ours = [json.loads(line)[key] for line in lines]
         theirs = [self.library.greedy(prompt, self.args.tokens) for prompt in prompts]

@@ -100,7 +100,7 @@ static gm_status read_options(const gimlet_train_options *given, gimlet_train_op
     if (!given) return GM_OK;
     GM_TRY(gm_read_sized(given, "gimlet_train_options", GM_SIZE_THROUGH(gimlet_train_options, allow_changes), options,
                          sizeof *options, err));
-    if (options->folder && !*options->folder) return gm_fail(err, GM_E_CONFIG, "the option 'folder' is empty");
+    if (options->output_dir && !*options->output_dir) return gm_fail(err, GM_E_CONFIG, "the option 'output_dir' is empty");
     return options->stop_at >= 0 ? GM_OK : gm_fail(err, GM_E_CONFIG, "the option 'stop_at' is negative");
 }
 
@@ -117,7 +117,7 @@ static gm_status train(gimlet_config *config, const gimlet_train_options *option
     gm_run_request request = {.experiment = config->experiment,
                               .files = as_strings(config->files),
                               .overrides = as_strings(config->overrides),
-                              .folder = w.options.folder,
+                              .folder = w.options.output_dir,
                               .stop_at = w.options.stop_at,
                               .allow_changes = w.options.allow_changes != 0,
                               .listener = &context->listener,

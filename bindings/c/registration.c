@@ -122,7 +122,7 @@ static gm_status add_field(gm_registration *r, gm_field_text text, gm_error *err
     gm_field field;
     GM_TRY(gm_read_field_text(pool, &r->registry, text, &field, err));
     if (gm_find_field(&adapter->component, field.name) >= 0) return gm_fail(err, GM_E_CONFIG, "it is defined twice");
-    bool is_models = field.kind == &gm_kind_loss || field.kind == &gm_kind_decoder;
+    bool is_models = field.kind == &gm_kind_loss || field.kind == &gm_kind_decoding;
     if (is_models &&
         (adapter->component.kind != &gm_kind_model || field.list || strcmp(field.name, field.kind->name) != 0))
         return gm_fail(err, GM_E_CONFIG, "only a model's field '%s' can have this type", field.kind->name);
@@ -152,8 +152,8 @@ static gm_status check_known_fields(gm_registration *r, gm_error *err) {
     if (adapter->component.kind == &gm_kind_optimizer)
         return expect_slot(field_named(adapter, "lr"), "lr", &gm_kind_schedule, err);
     if (adapter->component.kind != &gm_kind_model) return GM_OK;
-    const gm_field *loss = field_named(adapter, "loss"), *decoder = field_named(adapter, "decoder");
-    if (decoder) GM_TRY(expect_slot(decoder, "decoder", &gm_kind_decoder, err));
+    const gm_field *loss = field_named(adapter, "loss"), *decoder = field_named(adapter, "decoding");
+    if (decoder) GM_TRY(expect_slot(decoder, "decoding", &gm_kind_decoding, err));
     if (adapter->given.loss)
         return loss ? gm_fail(err, GM_E_CONFIG, "it has both a function and a field 'loss'") : GM_OK;
     if (loss) return expect_slot(loss, "loss", &gm_kind_loss, err);

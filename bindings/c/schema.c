@@ -60,7 +60,7 @@ static const struct {
     {"layer", {.type = GM_FIELD_SLOT, .kind = &gm_kind_layer}},
     {"schedule", {.type = GM_FIELD_SLOT, .kind = &gm_kind_schedule}},
     {"loss", {.type = GM_FIELD_SLOT, .kind = &gm_kind_loss}},
-    {"decoder", {.type = GM_FIELD_SLOT, .kind = &gm_kind_decoder, .may_change = true}},
+    {"decoding", {.type = GM_FIELD_SLOT, .kind = &gm_kind_decoding, .may_change = true}},
 };
 
 static gm_status read_type(const char *type, gm_field *field, gm_error *err) {

@@ -48,7 +48,7 @@ static const gm_object *slot_of(const void *self, const char *name) {
 
 static gm_objective model_objective(const void *self, gm_graph *g, const gm_data_spec *spec, const gm_val *columns) {
     int input = gm_find_column(spec, "input"), target = gm_find_column(spec, "target");
-    bool decodes = slot_of(self, "decoder");
+    bool decodes = slot_of(self, "decoding");
     gm_column_roles roles;
     if (input < 0 || target < 0) gm_graph_fail(g, GM_E_SHAPE, "it needs data with an input and a target");
     if (input < 0 || target < 0 || (decodes && !gm_find_roles(g, spec, GM_I32, 1, "sequences of tokens", &roles)))
@@ -68,7 +68,7 @@ static gm_val trace_logits(const gm_predictor *predictor, gm_graph *g, gm_val x,
     gm_val logits = call_apply(predictor->self, g, spec, NULL, x);
     gm_type have = gm_type_of(g, logits), in = gm_type_of(g, x);
     gm_axis classes = {"classes", spec->columns[gm_find_column(spec, "target")].classes};
-    gm_axis rows = {"batch", slot_of(predictor->self, "decoder") ? gm_elements(&in) : in.axes[0].size};
+    gm_axis rows = {"batch", slot_of(predictor->self, "decoding") ? gm_elements(&in) : in.axes[0].size};
     if (have.dtype != GM_F32 || gm_columns(&have) != classes.size || gm_rows(&have) != rows.size)
         gm_graph_fail(g, GM_E_SHAPE, "it gives %s, but prediction needs logits for %ld classes",
                       gm_show_type(&have).text, (long)classes.size);
@@ -81,7 +81,7 @@ static void trace_classes(const void *context, gm_graph *g, const gm_val *inputs
 }
 
 static gm_status model_predict(gm_predictor *predictor, gm_questions questions, gm_error *err) {
-    const gm_object *decoder = slot_of(predictor->self, "decoder");
+    const gm_object *decoder = slot_of(predictor->self, "decoding");
     if (decoder)
         return gm_predict_tokens(predictor, (gm_token_model){trace_logits, .decoder = decoder}, questions, err);
     const gm_type *target = &predictor->spec->columns[gm_find_column(predictor->spec, "target")].type;

@@ -77,10 +77,10 @@ static gm_status read_weights(const gm_arguments *args, gm_weights *weights, gm_
 
 static gm_status read_series(const gm_arguments *args, gm_step_range *range, gm_follower *follower, gm_error *err) {
     *range = (gm_step_range){0, INT64_MAX, 1};
-    GM_TRY(gm_flag_int(args, "first", 0, &range->first, err));
-    GM_TRY(gm_flag_int(args, "last", range->first, &range->last, err));
-    GM_TRY(gm_flag_int(args, "interval", 1, &range->interval, err));
-    if (gm_flag_value(args, "first") || gm_flag_value(args, "last") || gm_flag_value(args, "interval"))
+    GM_TRY(gm_flag_int(args, "from", 0, &range->first, err));
+    GM_TRY(gm_flag_int(args, "to", range->first, &range->last, err));
+    GM_TRY(gm_flag_int(args, "every", 1, &range->interval, err));
+    if (gm_flag_value(args, "from") || gm_flag_value(args, "to") || gm_flag_value(args, "every"))
         follower->range = range;
     follower->watches =
         gm_flag_value(args, "watch") || (args->names_output_dir && !follower->range && !gm_is_file(follower->path));
@@ -115,16 +115,16 @@ static int run(gm_arguments *args) {
 static const gm_flag flags[] = {
     {"watch", 0, NULL, "Follow the run, and evaluate what it saves until it has ended."},
     {"timeout", 0, "SECONDS", "Give up a watch after this long without a new checkpoint."},
-    {"first", 0, "STEP", "Evaluate each checkpoint from this step on; 0: all."},
-    {"last", 0, "STEP", "Evaluate each checkpoint up to this step."},
-    {"interval", 0, "STEPS", "Evaluate only at this distance from step to step, counted from --first."},
+    {"from", 0, "STEP", "Evaluate each checkpoint from this step on; 0: all."},
+    {"to", 0, "STEP", "Evaluate each checkpoint up to this step."},
+    {"every", 0, "STEPS", "Evaluate only at this distance from step to step, counted from --from."},
     {"weights", 0, "live|averaged", "By default, the moving average if the run keeps one."},
     {0},
 };
 
 const gm_command gm_command_eval = {
     .name = "eval",
-    .usage = "RUN|CHECKPOINT [NAME=VALUE...] [--watch] [--first STEP] [--last STEP] [--interval STEPS]",
+    .usage = "RUN|CHECKPOINT [NAME=VALUE...] [--watch] [--from STEP] [--to STEP] [--every STEPS]",
     .doc = "Evaluate a checkpoint, a range of them, or a live run, on train.eval_data.",
     .details = "A run stands for its newest whole checkpoint. Overrides apply to the files that the run was started "
                "from,\nas it stored them, so macros work. The training data need not exist.\n"

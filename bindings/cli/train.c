@@ -81,7 +81,7 @@ static int print_summary(const gm_arguments *args, const gm_run_result *result) 
         gm_text_add(&text, "  ranks       %d (data %d x model %d)\n", ranks, rows, columns);
     if (json_is_number(seconds)) gm_text_add(&text, "  step time   %.3f ms\n", 1000 * json_number_value(seconds));
     double mean, spread;
-    if (json_unpack(result->summary, "{sF sF}", "step_seconds_mean", &mean, "step_seconds_spread", &spread) == 0)
+    if (json_unpack(result->summary, "{sF sF}", "step_seconds_mean", &mean, "step_seconds_std", &spread) == 0)
         gm_text_add(&text, "  last steps  %.3f +- %.3f ms\n", 1000 * mean, 1000 * spread);
     gm_text_add(&text, "  folder      %s\n", result->folder);
     return gm_print_text(args, &text);

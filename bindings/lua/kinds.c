@@ -104,9 +104,9 @@ static void trace_classes(const void *context, gm_graph *g, const gm_val *inputs
 }
 
 static const gm_object *find_decoder(const gm_object *model) {
-    int index = gm_find_field(model->component, "decoder");
+    int index = gm_find_field(model->component, "decoding");
     const gm_field *field = index < 0 ? NULL : &model->component->fields[index];
-    if (!field || field->kind != &gm_kind_decoder || field->list) return NULL;
+    if (!field || field->kind != &gm_kind_decoding || field->list) return NULL;
     return *(gm_object *const *)((const char *)model->self + field->offset);
 }
 
@@ -120,7 +120,7 @@ static gm_status model_predict(gm_predictor *predictor, gm_questions questions, 
     if (decoder)
         return gm_predict_tokens(predictor, (gm_token_model){trace_logits, .decoder = decoder}, questions, err);
     gm_error_set(err,
-                 "to continue a prompt, it needs the parameter { \"decoder\", \"decoder\", default = sample {}, ... }");
+                 "to continue a prompt, it needs the parameter { \"decoding\", \"decoding\", default = sample {}, ... }");
     return gm_blame(model, NULL, GM_E_CONFIG, err);
 }
 
@@ -183,7 +183,7 @@ static const struct {
     {&gm_kind_model, &(const gm_model_methods){.objective = model_objective, .predict = model_predict},
      sizeof(gm_lua_self)},
     {&gm_kind_schedule, &(const gm_schedule_methods){schedule_at}, sizeof(schedule_self)},
-    {&gm_kind_decoder, NULL, 0},
+    {&gm_kind_decoding, NULL, 0},
 };
 
 const gm_kind *gm_lua_slot_kind(const char *type) {

@@ -37,7 +37,7 @@ typedef struct {
 
 static void add_vocabulary_keys(exporter *e, const json_t *family) {
     const gm_vocabulary *vocabulary = e->input->vocabulary;
-    const json_t *given = json_object_get(e->settings, "train.model.start_token");
+    const json_t *given = json_object_get(e->settings, "train.model.start_id");
     json_int_t start = given && json_integer_value(given) >= 0 ? json_integer_value(given) : vocabulary->start;
     const char *key;
     json_t *role;
@@ -45,7 +45,7 @@ static void add_vocabulary_keys(exporter *e, const json_t *family) {
         json_int_t id = json_is_string(role) && strcmp(json_string_value(role), "end") == 0 ? vocabulary->end : start;
         gm_json_set(&e->config, key, id < 0 ? json_null() : json_integer(id));
     }
-    json_int_t rows = json_integer_value(json_object_get(e->settings, "train.model.vocabulary_size"));
+    json_int_t rows = json_integer_value(json_object_get(e->settings, "train.model.vocab_size"));
     gm_json_set(&e->config, "vocab_size", json_integer(GM_MAX(rows, vocabulary->count)));
 }
 
@@ -54,7 +54,7 @@ static gm_status compare_models(exporter *e, gm_error *err) {
     gm_changes changes;
     GM_TRY(gm_compare(&e->pool, usual->model->instance, own->model->instance, &changes, err));
     for (const gm_change *change = changes.items; change < changes.items + changes.count; change++) {
-        bool is_in_config = strstr(change->path, ".start_token") || strstr(change->path, ".vocabulary_size");
+        bool is_in_config = strstr(change->path, ".start_id") || strstr(change->path, ".vocab_size");
         if (gm_matters_to_outputs(change) && !is_in_config)
             return gm_fail(err, GM_E_SHAPE, "%s is %s, not %s", change->path, change->after ? change->after : "absent",
                            change->before ? change->before : "absent");

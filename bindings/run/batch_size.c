@@ -48,7 +48,7 @@ static int64_t sharers(gm_seat seat) {
 
 /* Every size that is tried is a multiple of this. */
 static int64_t least_size(const gm_object *batcher, gm_seat seat) {
-    const int64_t *multiple = number_in(batcher, "multiple");
+    const int64_t *multiple = number_in(batcher, "size_multiple");
     return sharers(seat) * (multiple ? *multiple : 1);
 }
 

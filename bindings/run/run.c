@@ -266,7 +266,7 @@ static json_t *summarize(run *r) {
     if (t->train->timed_steps) {
         gm_recent_times recent = gm_step_times_recent(&t->times, t->train->timed_steps);
         set_seconds(r, &summary, "step_seconds_mean", recent.mean);
-        set_seconds(r, &summary, "step_seconds_spread", recent.spread);
+        set_seconds(r, &summary, "step_seconds_std", recent.spread);
     }
     const gm_metrics *last = &t->progress.train.metrics;
     const gm_metric *rate = gm_find_metric(*last, "lr");

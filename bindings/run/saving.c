@@ -92,7 +92,7 @@ gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
 
 /* The export that the newest checkpoint knows as the best stays, as a kill would take the run back there. */
 static gm_status prune_exports_at(const gm_saver *s, int64_t newest, gm_error *err) {
-    if (!*train_of(s)->export_on_best) return GM_OK;
+    if (!train_of(s)->export_on_best) return GM_OK;
     return gm_series_prune_sparing(in_folder(s, "export").text, train_of(s)->keep_exports, newest, err);
 }
 
@@ -245,6 +245,7 @@ static bool beats(const json_t *best, const gm_metric *metric) {
 }
 
 gm_status gm_export_if_best(gm_saver *saver, gm_progress *progress, gm_error *err) {
+    if (!train_of(saver)->export_on_best) return GM_OK;
     const gm_metric *metric = gm_find_metric(progress->eval.metrics, train_of(saver)->export_on_best);
     if (!metric) return GM_OK;
     json_t *memory = gm_progress_memory(progress, saver->train);

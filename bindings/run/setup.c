@@ -108,7 +108,7 @@ gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *liste
         const gm_hook_methods *methods = self->hooks.items[i]->component->methods;
         if (methods->prepare) GM_TRY(methods->prepare(self->hooks.items[i], &metrics, err));
     }
-    if (*self->export_on_best)
+    if (self->export_on_best)
         GM_TRY(gm_blame(train, "export_on_best", gm_check_metric(metrics, self->export_on_best, err), err));
     return gm_origins_match(&setup->origins, train, gm_stream_spec(setup->data), setup->learner, listener, err);
 }

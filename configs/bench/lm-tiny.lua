@@ -12,4 +12,4 @@ train.model = language_model {
   width = WIDTH,
   body  = transformer { layers = LAYERS, block = block { attention = attention { heads = HEADS }, dropout = 0.1 } },
 }
-train.data = synthetic { shape = { CONTEXT }, vocabulary_size = VOCAB } | batch { size = BATCH }
+train.data = synthetic { shape = { CONTEXT }, vocab_size = VOCAB } | batch { size = BATCH }

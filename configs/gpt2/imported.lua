@@ -4,10 +4,10 @@ include "model.lua"
 EVAL    = ""
 CONTEXT = MAX_POSITIONS
 
-train.model.decoder = greedy {}
+train.model.decoding = greedy {}
 if EVAL ~= "" then
   train.eval_data = text { file = EVAL, tokenizer = borrowed_tokenizer {}, length = CONTEXT } | batch { size = 1 }
 end
 -- It has not been trained here, but a config needs these.
-train.data  = synthetic { shape = { CONTEXT }, vocabulary_size = 1 } | batch { size = 1 }
+train.data  = synthetic { shape = { CONTEXT }, vocab_size = 1 } | batch { size = 1 }
 train.steps = 1

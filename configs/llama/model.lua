@@ -17,7 +17,7 @@ define {
     { "layers", "integer", default = 4, range = "[1, 10000]", doc = "The number of blocks." },
     { "block", "layer", default = llama_block {}, doc = "Each has its own parameters." },
     { "loss", "loss", default = cross_entropy {}, doc = "Scores the logits." },
-    { "decoder", "decoder", default = sample {}, may_change = true, doc = "How `infer` continues a prompt." },
+    { "decoding", "decoding", default = sample {}, may_change = true, doc = "How `infer` continues a prompt." },
   },
   objective = function(self, batch, data)
     return ops.apply("loss", self.loss, logits(self, batch.input, data), batch.target)

@@ -86,7 +86,7 @@ aliases {
   ["train.maximum_features_length"]  = to(PAIRS .. "max_source_length", "integer", 0),
   ["train.maximum_labels_length"]    = to(PAIRS .. "max_target_length", "integer", 0),
   ["train.length_bucket_width"]      = to(BATCH .. "bucket_width", "integer", 0),
-  ["train.batch_size_multiple"]      = to(BATCH .. "multiple", "integer", 1),
+  ["train.batch_size_multiple"]      = to(BATCH .. "size_multiple", "integer", 1),
   ["train.pad_to_bucket_boundary"]   = to(BATCH .. "pad_to_boundary", "boolean", false),
   ["train.save_summary_steps"]       = to("train.log_every", "integer", 0),
   ["train.save_checkpoints_steps"]   = to("train.checkpoint_every", "integer", 0),

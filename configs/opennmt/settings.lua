@@ -180,12 +180,12 @@ local n_best, top_k = get("params.num_hypotheses", get("infer.n_best", 1)), get(
 local most, least = get("params.maximum_decoding_length", MAX_LENGTH, 250), get("params.minimum_decoding_length", 0)
 if top_k == 1 then
   ignored_keys("nothing is sampled while sampling_topk is 1", { "params.sampling_temperature" })
-  DECODING = beam_search { width = BEAM_WIDTH, n_best = n_best == 0 and BEAM_WIDTH or n_best, tokens = most,
+  DECODING = beam_search { beam_width = BEAM_WIDTH, n_best = n_best == 0 and BEAM_WIDTH or n_best, max_tokens = most,
                            min_tokens = least, length_penalty = get("params.length_penalty", 1, 0) }
 elseif BEAM_WIDTH > 1 or n_best > 1 then
   given.refuse "params.sampling_topk: sampling needs beam_width: 1, and gives one hypothesis"
 else
   ignored_keys("sampling ranks nothing", { "params.length_penalty" })
-  DECODING = sample { top_k = top_k, temperature = get("params.sampling_temperature", 1), tokens = most,
+  DECODING = sample { top_k = top_k, temperature = get("params.sampling_temperature", 1), max_tokens = most,
                       min_tokens = least }
 end

@@ -15,17 +15,17 @@ include "model.lua"
 include "pairs.lua"
 
 local base = checkpoint_macros(FROM)
-WIDTH, HEADS, HEAD_SIZE, HIDDEN = base.WIDTH, base.HEADS, base.HEAD_SIZE, base.HIDDEN
-LAYERS, DECODER_LAYERS          = base.LAYERS, base.DECODER_LAYERS
-VOCABULARY_SIZE, START_TOKEN    = base.VOCABULARY_SIZE, base.START_TOKEN
-BUCKETS, MAX_DISTANCE, EPSILON  = base.BUCKETS, base.MAX_DISTANCE, base.EPSILON
-ACTIVATION, GATED, TIED         = base.ACTIVATION, base.GATED, base.TIED
+WIDTH, HEADS, HEAD_WIDTH, HIDDEN = base.WIDTH, base.HEADS, base.HEAD_WIDTH, base.HIDDEN
+LAYERS, DECODER_LAYERS           = base.LAYERS, base.DECODER_LAYERS
+VOCAB, START_ID                  = base.VOCAB, base.START_ID
+BUCKETS, MAX_DISTANCE, EPSILON   = base.BUCKETS, base.MAX_DISTANCE, base.EPSILON
+ACTIVATION, GATED, TIED          = base.ACTIVATION, base.GATED, base.TIED
 
 local function named(file) return file ~= "" and file or none end
 
 if TRAIN .. TRAIN_SOURCE .. TRAIN_TARGET == "" then error("set TRAIN, or TRAIN_SOURCE and TRAIN_TARGET") end
 train.data = parallel_text {
-  file = named(TRAIN), source = named(TRAIN_SOURCE), target = named(TRAIN_TARGET),
+  files = named(TRAIN), source = named(TRAIN_SOURCE), target = named(TRAIN_TARGET),
   tokenizer = borrowed_tokenizer {}, prefix = PREFIX, source_markers = "end",
   max_source_length = MAX_LENGTH, max_target_length = MAX_LENGTH,
 } | shuffle {} | batch { size = BATCH_TOKENS, unit = "tokens" }

@@ -2,10 +2,10 @@
 --   gimlet eval t5.h5 EVAL=pairs.tsv
 include "model.lua"
 include "pairs.lua"
-START_TOKEN = -1
-Z_LOSS      = 0
+START_ID = -1
+Z_LOSS   = 0
 
 train.model.decoding = greedy {}
 -- It has not been trained here, but a config needs these.
-train.data  = synthetic { shape = { 1 }, vocabulary_size = 1 } | batch { size = 1 }
+train.data  = synthetic { shape = { 1 }, vocab_size = 1 } | batch { size = 1 }
 train.steps = 1

@@ -1,20 +1,20 @@
 -- T5's model, for a config that adds the data. These values are those of t5-small, of version 1.0.
-WIDTH           = 512
-HEADS           = 8
-HEAD_SIZE       = 64
-HIDDEN          = 2048
-LAYERS          = 6
-DECODER_LAYERS  = LAYERS
-VOCABULARY_SIZE = 32128
-START_TOKEN     = 0
-BUCKETS         = 32
-MAX_DISTANCE    = 128
-EPSILON         = 1e-6
-ACTIVATION      = "relu"
-GATED           = false
-TIED            = true
-DROPOUT         = 0.1
-Z_LOSS          = 1e-4
+WIDTH          = 512
+HEADS          = 8
+HEAD_WIDTH     = 64
+HIDDEN         = 2048
+LAYERS         = 6
+DECODER_LAYERS = LAYERS
+VOCAB          = 32128
+START_ID       = 0
+BUCKETS        = 32
+MAX_DISTANCE   = 128
+EPSILON        = 1e-6
+ACTIVATION     = "relu"
+GATED          = false
+TIED           = true
+DROPOUT        = 0.1
+Z_LOSS         = 1e-4
 
 local init = scaled_normal {}
 local norm = rms_norm { epsilon = EPSILON }
@@ -22,8 +22,8 @@ local norm = rms_norm { epsilon = EPSILON }
 -- The scores are not scaled, so the queries start smaller.
 local function attend(position_bias)
   return attention {
-    heads = HEADS, head_size = HEAD_SIZE, bias = false, scale_scores = false, dropout = DROPOUT,
-    position_bias = position_bias, init = init, query_init = scaled_normal { gain = HEAD_SIZE ^ -0.5 },
+    heads = HEADS, head_width = HEAD_WIDTH, bias = false, scale_scores = false, dropout = DROPOUT,
+    position_bias = position_bias, init = init, query_init = scaled_normal { gain = HEAD_WIDTH ^ -0.5 },
   }
 end
 
@@ -43,7 +43,7 @@ local function stack(layers, cross_attention)
 end
 
 train.model = encoder_decoder {
-  width = WIDTH, vocabulary_size = VOCABULARY_SIZE, start_token = START_TOKEN, positions = "absent", dropout = DROPOUT,
+  width = WIDTH, vocab_size = VOCAB, start_id = START_ID, positions = "absent", dropout = DROPOUT,
   share_embeddings = true, tie_embeddings = TIED, scale_output = TIED,
   embedding_init = random_normal { deviation = 1 }, head_init = init,
   encoder = stack(LAYERS, none),

@@ -7,7 +7,7 @@ PREFIX      = ""
 local function named(file) return file ~= "" and file or none end
 
 local pairs_of_text = parallel_text {
-  file = named(EVAL), source = named(EVAL_SOURCE), target = named(EVAL_TARGET),
+  files = named(EVAL), source = named(EVAL_SOURCE), target = named(EVAL_TARGET),
   tokenizer = borrowed_tokenizer {}, prefix = PREFIX, source_markers = "end",
 }
 if EVAL .. EVAL_SOURCE .. EVAL_TARGET ~= "" then

@@ -40,7 +40,7 @@ static const gm_field adafactor_fields[] = {
     {GM_REAL(adafactor, weight_decay_rate), .range = "[0, inf)",
      .doc = "Each step shrinks the weights by this share, whatever the learning rate."},
     {GM_REAL(adafactor, weight_decay_rate_lr_exponent), .range = "[0, inf)",
-     .doc = "Above 0, that share (or 1, if it is 0) is multiplied by the learning rate to this power."},
+     .doc = "That share (or 1, if it is 0) is multiplied by the learning rate to this power; 0: it is not."},
     {GM_REAL(adafactor, global_norm_clip_threshold), .range = "[0, inf)",
      .doc = "As train.clip_norm, but for the gradients of this optimizer's parameters alone; 0: never."},
     {GM_BOOL(adafactor, skip_nan_updates),

@@ -50,12 +50,12 @@ static const gm_field train_fields[] = {
      .doc = "How many of the newest checkpoints are kept; 0: all."},
     {GM_INT(gm_train, average_last_checkpoints), .range = "[0, 256]", .may_change = true,
      .doc = "At the end, write the mean of this many of the newest checkpoints to avg/; 0: do not."},
-    {GM_STRING(gm_train, export_on_best), .may_change = true,
+    {GM_STRING(gm_train, export_on_best), .optional = true, .may_change = true,
      .doc = "An evaluation metric: each time it is the best so far, the weights go to export/."},
     {GM_INT(gm_train, keep_exports), .def.i = 5, .range = "[0, inf)", .may_change = true,
      .doc = "How many of the newest exports are kept; 0: all."},
     {GM_INT(gm_train, timed_steps), .range = "[0, 2048]", .may_change = true,
-     .doc = "Report the mean and the spread of the time of this many of the latest steps; 0: do not."},
+     .doc = "Report the mean and the deviation of the time of this many of the latest steps; 0: do not."},
     {GM_BOOL(gm_train, trace), .may_change = true,
      .doc = "Time each op of a few steps, write trace.json, and print where the time went."},
     {GM_INT(gm_train, threads), .range = "[0, 1024]", .may_change = true,
@@ -77,7 +77,7 @@ static void check_train(const void *self, gm_checker *checker) {
     const gm_train *train = self;
     if (train->data.count) gm_check_pipeline(train->data, "data", checker);
     if (train->eval_data.count) gm_check_pipeline(train->eval_data, "eval_data", checker);
-    if (*train->export_on_best && !train->eval_data.count)
+    if (train->export_on_best && !train->eval_data.count)
         gm_complain(checker, "export_on_best", "follows evaluations, so it needs train.eval_data");
     if (train->effective_batch_size && train->accumulate > 1)
         gm_complain(checker, "effective_batch_size",

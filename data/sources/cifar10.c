@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/base/files.h"
+#include "core/config/file_list.h"
 #include "core/config/tree.h"
 #include "core/train/stage.h"
 #include "data/files/bulk.h"
@@ -17,7 +18,7 @@ enum { TRAIN = 0, TEST = 1, BOTH = 2 };
 typedef struct {
     const char *folder;
     int split;
-    gm_strings files;
+    const char *files;
 } cifar10;
 
 static const char *const split_names[] = {"train", "test", NULL};
@@ -55,7 +56,7 @@ static const gm_field cifar10_fields[] = {
      .doc = "The folder with the published files."},
     {GM_CHOICE(cifar10, split, split_names), .def.s = "train",
      .doc = "Which of the folder's files: every data_batch_N.bin, or test_batch.bin."},
-    {GM_FILES(cifar10, files), .doc = "In place of a folder: files of any number of records, plain or gzip."},
+    {GM_FILE_LIST(cifar10, files), .optional = true, .doc = "In place of a folder: files of any number of records, plain or gzip."},
     {0},
 };
 
@@ -67,8 +68,8 @@ typedef struct {
 
 static void cifar10_check(const void *object, gm_checker *checker) {
     const cifar10 *self = object;
-    if (!self->folder == !self->files.count) gm_complain(checker, NULL, "set either folder or files");
-    if (self->files.count && self->split != TRAIN)
+    if (!self->folder == !self->files) gm_complain(checker, NULL, "set either folder or files");
+    if (self->files && self->split != TRAIN)
         gm_complain(checker, "split", "chooses among the files of a folder, so it does not go with files");
 }
 
@@ -102,7 +103,7 @@ static gm_status count_records(const char *path, int64_t *records, gm_error *err
 static gm_status find_records(gm_stage *stage, gm_error *err) {
     const cifar10 *self = stage->object->self;
     cifar10_state *state = stage->state;
-    state->files = self->files;
+    if (self->files) GM_TRY(gm_expand_file_list(stage->pool, self->files, &state->files, err));
     if (self->folder) GM_TRY(list_split(stage->pool, self->folder, self->split, &state->files, err));
     if (state->files.count == 0)
         return gm_fail(err, GM_E_DATA, "'%s' holds no %s; gimlet reads the binary edition of CIFAR-10, unpacked",

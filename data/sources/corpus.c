@@ -40,7 +40,7 @@ typedef struct {
     int split;
     gm_strings dictionary;
     gm_object *tokenizer;
-    int64_t length, vocabulary_size, vocabulary_multiple;
+    int64_t length, vocab_size, vocab_multiple;
 } corpus;
 
 static const gm_field corpus_fields[] = {
@@ -51,13 +51,13 @@ static const gm_field corpus_fields[] = {
      .doc = "Which of the folder's files. Without train.txt, valid.txt is for training and test.txt for both others."},
     {GM_INT(corpus, length), .required = true, .range = "[1, 2147483647]", .doc = "Tokens in one example."},
     {GM_FILES(corpus, dictionary),
-     .doc = "The files whose words make the vocabulary, numbered by first use; empty means file alone."},
+     .doc = "The files whose words make the vocabulary, numbered by first use; empty: file alone."},
     {GM_SLOT(corpus, tokenizer, gm_kind_tokenizer), .optional = true,
-     .doc = "What a token is, and how the dictionary makes the vocabulary; none means every word."},
-    {GM_INT(corpus, vocabulary_size), .range = "[0, 100000000]",
-     .doc = "If above 0, pads the vocabulary to this size."},
-    {GM_INT(corpus, vocabulary_multiple), .range = "[0, 1000000]",
-     .doc = "If above 0, then pads it by at least one more token, to a multiple of this."},
+     .doc = "What a token is, and how the dictionary makes the vocabulary; none: every word."},
+    {GM_INT(corpus, vocab_size), .range = "[0, 100000000]",
+     .doc = "Pads the vocabulary to this size; 0: it stays as it is."},
+    {GM_INT(corpus, vocab_multiple), .range = "[0, 1000000]",
+     .doc = "Then pads it by at least one more token, to a multiple of this; 0: it stays as it is."},
     {0},
 };
 
@@ -128,14 +128,14 @@ static gm_status pad_vocabulary(gm_stage *stage, gm_error *err) {
     const corpus *self = stage->object->self;
     corpus_state *state = stage->state;
     gm_token_set *tokens = &state->words.seen;
-    int64_t words = (int64_t)tokens->tokens.count, size = GM_MAX(words, self->vocabulary_size);
-    if (self->vocabulary_multiple > 0) size = GM_ROUND_UP(size + 1, self->vocabulary_multiple);
+    int64_t words = (int64_t)tokens->tokens.count, size = GM_MAX(words, self->vocab_size);
+    if (self->vocab_multiple > 0) size = GM_ROUND_UP(size + 1, self->vocab_multiple);
     if (!self->tokenizer && !gm_add_named_token(tokens, GM_UNKNOWN_WORD, &state->own_vocabulary.unknown))
         return gm_out_of_memory(err);
     int64_t needed = (int64_t)tokens->tokens.count;
-    if (self->vocabulary_size > 0 && (self->vocabulary_size < words || size < needed))
+    if (self->vocab_size > 0 && (self->vocab_size < words || size < needed))
         return gm_fail(err, GM_E_CONFIG, "is %" PRId64 ", but the text has %" PRId64 " different tokens%s",
-                       self->vocabulary_size, words, needed > words ? ", and " GM_UNKNOWN_WORD " needs one more" : "");
+                       self->vocab_size, words, needed > words ? ", and " GM_UNKNOWN_WORD " needs one more" : "");
     if (!gm_pad_tokens(tokens, size)) return gm_out_of_memory(err);
     state->file.vocabulary = &state->own_vocabulary;
     return gm_pack_tokens(stage->pool, tokens, &state->own_vocabulary, err);
@@ -147,7 +147,7 @@ static gm_status make_vocabulary(gm_stage *stage, gm_error *err) {
     const char *field = self->folder ? "folder" : state->dictionary.count ? "dictionary" : "file";
     if (!state->dictionary.count) state->dictionary = (gm_strings){&state->file.path, 1};
     GM_TRY((self->tokenizer ? gather_tokens : gather_words)(stage, field, err));
-    GM_TRY(gm_blame(stage->object, "vocabulary_size", pad_vocabulary(stage, err), err));
+    GM_TRY(gm_blame(stage->object, "vocab_size", pad_vocabulary(stage, err), err));
     gm_token_set_free(&state->words.seen);
     return GM_OK;
 }

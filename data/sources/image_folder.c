@@ -21,7 +21,7 @@ static const gm_field image_folder_fields[] = {
     {GM_FILE(image_folder, folder), .required = true, .list_folder = gm_list_images,
      .doc = "Holds a folder of PNG or JPEG images for each class, which bears the class's name."},
     {GM_INTS(image_folder, size), .range = "[1, 16384]",
-     .doc = "The height and width that every image is resized to; empty if they all have one size."},
+     .doc = "The height and width that every image is resized to; empty: they all have one size."},
     {GM_INT(image_folder, channels), .def.i = 3, .range = "[1, 3]",
      .doc = "Converts every image to grey, 1, or RGB, 3."},
     {GM_BOOL(image_folder, cache), .def.b = true, .may_change = true,

@@ -11,7 +11,7 @@ enum { NO_MARKERS, START = 1, END = 2 };
 static const char *const marker_names[] = {"neither", "start", "end", "both", NULL};
 
 typedef struct {
-    const char *source, *target, *file;
+    const char *source, *target, *files;
     gm_reals weights;
     gm_object *tokenizer, *target_tokenizer;
     bool joint_vocabulary;
@@ -23,10 +23,10 @@ typedef struct {
 static const gm_field parallel_text_fields[] = {
     {GM_FILE_LIST(parallel_text, source), .optional = true, .doc = "UTF-8 text, plain or gzip: a sentence a line."},
     {GM_FILE_LIST(parallel_text, target), .optional = true, .doc = "For each source file, one with as many lines."},
-    {GM_FILE_LIST(parallel_text, file), .optional = true,
+    {GM_FILE_LIST(parallel_text, files), .optional = true,
      .doc = "In place of source and target: text with a source, a tab and a target in each line."},
     {GM_REALS(parallel_text, weights), .range = "[1e-9, 1e9]",
-     .doc = "One for each file. Training draws from it in proportion to this times its pairs; empty means equal ones."},
+     .doc = "One for each file. Training draws from it in proportion to this times its pairs; empty: equal ones."},
     {GM_SLOT(parallel_text, tokenizer, gm_kind_tokenizer), .def.s = "words", .doc = "What a token is."},
     {GM_SLOT(parallel_text, target_tokenizer, gm_kind_tokenizer), .optional = true,
      .doc = "For the target, where that is to have another."},
@@ -35,16 +35,16 @@ static const gm_field parallel_text_fields[] = {
     {GM_CHOICE(parallel_text, source_markers, marker_names),
      .doc = "Which of the tokens that start and end a sentence go around the source."},
     {GM_INT(parallel_text, max_source_length), .range = "[0, inf)",
-     .doc = "Training drops pairs whose source has more tokens, with its prefix and markers; 0 for no limit."},
+     .doc = "Training drops pairs whose source has more tokens, with its prefix and markers; 0: no limit."},
     {GM_INT(parallel_text, max_target_length), .range = "[0, inf)",
-     .doc = "Training drops pairs whose target has more tokens, with the one that ends it; 0 for no limit."},
+     .doc = "Training drops pairs whose target has more tokens, with the one that ends it; 0: no limit."},
     {0},
 };
 
 static void parallel_text_check(const void *object, gm_checker *checker) {
     const parallel_text *self = object;
-    if (self->file ? self->source || self->target : !self->source || !self->target)
-        gm_complain(checker, NULL, "set either source and target, or file");
+    if (self->files ? self->source || self->target : !self->source || !self->target)
+        gm_complain(checker, NULL, "set either source and target, or files");
     gm_error err;
     if (gm_check_utf8((gm_span){self->prefix, strlen(self->prefix)}, &err) != GM_OK || strchr(self->prefix, '\n'))
         gm_complain(checker, "prefix", "expected one line of UTF-8 text");
@@ -76,7 +76,7 @@ static gm_pair_files files_at(const gm_stage *stage, size_t index) {
 static gm_status list_files(gm_stage *stage, gm_error *err) {
     const parallel_text *self = stage->object->self;
     gm_strings *paths = ((parallel_state *)stage->state)->paths;
-    GM_TRY(gm_expand_file_list(stage->pool, self->file ? self->file : self->source, &paths[GM_SOURCE], err));
+    GM_TRY(gm_expand_file_list(stage->pool, self->files ? self->files : self->source, &paths[GM_SOURCE], err));
     if (self->target) GM_TRY(gm_expand_file_list(stage->pool, self->target, &paths[GM_TARGET], err));
     size_t count = paths[GM_SOURCE].count;
     if (self->target && paths[GM_TARGET].count != count)

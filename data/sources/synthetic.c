@@ -7,20 +7,20 @@
 typedef struct {
     gm_ints shape;
     gm_strings axes;
-    int64_t classes, vocabulary_size, examples;
+    int64_t classes, vocab_size, examples;
     double low, high;
 } synthetic;
 
 static const gm_field synthetic_fields[] = {
     {GM_INTS(synthetic, shape), .required = true, .range = "[1, 2147483647]",
      .doc = "The extents of one example; for tokens, one length."},
-    {GM_STRINGS(synthetic, axes), .doc = "The logical name of each extent of the features; empty for the usual ones."},
+    {GM_STRINGS(synthetic, axes), .doc = "The logical name of each extent of the features; empty: the usual ones."},
     {GM_REAL(synthetic, low), .range = "[-1e38, 1e38]", .doc = "The least value of a feature."},
     {GM_REAL(synthetic, high), .def.r = 1, .range = "[-1e38, 1e38]", .doc = "Features are uniform, up to this value."},
     {GM_INT(synthetic, classes), .range = "[0, 2147483647]",
-     .doc = "If above 0, the features have one of this many classes as their target; 0 for no target."},
-    {GM_INT(synthetic, vocabulary_size), .range = "[0, 2147483647]",
-     .doc = "If above 0, examples are ids below this, each with the next one as its target."},
+     .doc = "The features have one of this many classes as their target; 0: no target."},
+    {GM_INT(synthetic, vocab_size), .range = "[0, 2147483647]",
+     .doc = "Examples are ids below this, each with the next one as its target; 0: they are features."},
     {GM_INT(synthetic, examples), .def.i = 65536, .range = "[1, inf)", .doc = "Examples in one pass."},
     {0},
 };
@@ -42,11 +42,11 @@ static void synthetic_check(const void *object, gm_checker *checker) {
     if (self->axes.count > 0 && self->axes.count != self->shape.count)
         gm_complain(checker, "axes", "expected %zu names, one for each extent, got %zu", self->shape.count,
                     self->axes.count);
-    if (self->vocabulary_size > 0 && (self->axes.count > 0 || self->low != 0 || self->high != 1))
-        gm_complain(checker, "vocabulary_size", "makes tokens, but axes, low and high are for features");
-    if (self->classes > 0 && self->vocabulary_size > 0)
-        gm_complain(checker, NULL, "set either classes, for features, or vocabulary_size, for tokens");
-    else if (self->vocabulary_size > 0 && self->shape.count != 1)
+    if (self->vocab_size > 0 && (self->axes.count > 0 || self->low != 0 || self->high != 1))
+        gm_complain(checker, "vocab_size", "makes tokens, but axes, low and high are for features");
+    if (self->classes > 0 && self->vocab_size > 0)
+        gm_complain(checker, NULL, "set either classes, for features, or vocab_size, for tokens");
+    else if (self->vocab_size > 0 && self->shape.count != 1)
         gm_complain(checker, "shape", "tokens have one extent, their length, but there are %zu", self->shape.count);
     if (self->shape.count < 1 || self->shape.count >= GM_MAX_RANK) {
         gm_complain(checker, "shape", "expected 1 to %d extents, got %zu", GM_MAX_RANK - 1, self->shape.count);
@@ -62,17 +62,17 @@ static gm_status synthetic_open(gm_stage *stage, gm_error *err) {
     const synthetic *self = stage->object->self;
     ((synthetic_state *)stage->state)->key = gm_key_named(stage->options->seed, "synthetic");
     gm_column *columns = stage->spec.columns;
-    stage->spec.count = self->classes > 0 || self->vocabulary_size > 0 ? 2 : 1;
+    stage->spec.count = self->classes > 0 || self->vocab_size > 0 ? 2 : 1;
     stage->spec.examples = self->examples;
-    if (self->vocabulary_size == 0) {
+    if (self->vocab_size == 0) {
         gm_type type = gm_feature_type(self->shape.items, (int)self->shape.count);
         for (size_t i = 0; i < self->axes.count; i++) type.axes[i].name = self->axes.items[i];
         columns[0] = (gm_column){"input", type, .low = self->low, .high = self->high};
         columns[1] = (gm_column){"target", GM_SCALAR(GM_I32), .classes = self->classes};
     } else {
         gm_type ids = GM_TYPE(GM_I32, {"length", self->shape.items[0]});
-        columns[0] = (gm_column){"input", ids, .classes = self->vocabulary_size};
-        columns[1] = (gm_column){"target", ids, .classes = self->vocabulary_size};
+        columns[0] = (gm_column){"input", ids, .classes = self->vocab_size};
+        columns[1] = (gm_column){"target", ids, .classes = self->vocab_size};
     }
     return GM_OK;
 }
@@ -80,7 +80,7 @@ static gm_status synthetic_open(gm_stage *stage, gm_error *err) {
 static gm_status synthetic_load(gm_stage *stage, gm_error *err) {
     const synthetic *self = stage->object->self;
     synthetic_state *state = stage->state;
-    if (self->vocabulary_size > 0) return GM_OK;
+    if (self->vocab_size > 0) return GM_OK;
     int64_t count = gm_elements(&stage->spec.columns[0].type) + GM_MIN(self->examples, WINDOWS) - 1;
     state->sequence = GM_NEW(stage->pool, float, (size_t)count);
     if (!state->sequence) return gm_blame(stage->object, "shape", gm_out_of_memory(err), err);
@@ -102,15 +102,15 @@ static gm_status synthetic_read(gm_stage *stage, gm_pick *picks, int64_t count, 
     int32_t *targets = columns[stage->spec.count - 1].data;
     for (int64_t i = 0; i < count; i++) {
         gm_key key = gm_key_with(state->key, (uint64_t)picks[i].index);
-        if (self->vocabulary_size == 0) {
+        if (self->vocab_size == 0) {
             memcpy((float *)columns[0].data + i * width, state->sequence + picks[i].index % WINDOWS,
                    (size_t)width * sizeof(float));
             if (self->classes > 0) targets[i] = random_id(key, 0, self->classes);
             continue;
         }
         int32_t *input = (int32_t *)columns[0].data + i * width, *target = targets + i * width;
-        for (int64_t j = 0; j < width; j++) target[j] = random_id(key, j + 1, self->vocabulary_size);
-        input[0] = random_id(key, 0, self->vocabulary_size);
+        for (int64_t j = 0; j < width; j++) target[j] = random_id(key, j + 1, self->vocab_size);
+        input[0] = random_id(key, 0, self->vocab_size);
         memcpy(input + 1, target, (size_t)(width - 1) * sizeof *input);
     }
     return GM_OK;

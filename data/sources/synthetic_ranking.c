@@ -11,8 +11,8 @@ static const gm_field ranking_fields[] = {
     {GM_INTS(synthetic_ranking, vocab_sizes), .required = true, .range = "[1, 2147483647]",
      .doc = "For each categorical feature, how many ids it has."},
     {GM_INTS(synthetic_ranking, multi_hot_sizes), .range = "[1, 65536]",
-     .doc = "For each, how many of them an example has; empty: one."},
-    {GM_INT(synthetic_ranking, dense_features), .def.i = 13, .range = "[1, 65536]", .doc = "Numbers in an example."},
+     .doc = "For each, how many of them an example has; empty: one each."},
+    {GM_INT(synthetic_ranking, dense_features), .def.i = 13, .range = "[1, 10000]", .doc = "Numbers in an example."},
     {GM_INT(synthetic_ranking, examples), .def.i = 65536, .range = "[1, inf)", .doc = "Examples in one pass."},
     {0},
 };

@@ -24,7 +24,7 @@ static const gm_field tabular_fields[] = {
     {GM_FILE_LIST(tabular, files), .required = true, .doc = "CSV or TFRecord files, plain or gzip."},
     {GM_STRING(tabular, label), .required = true, .doc = "The column to predict: classes, or a number."},
     {GM_INT(tabular, hold_out_every), .range = "[0, inf)",
-     .doc = "If above 0, one row in this many is held out: evaluation reads only those, and training the others."},
+     .doc = "One row in this many is held out: evaluation reads only those, and training the others; 0: none."},
     {GM_STRINGS(tabular, numbers), .doc = "Columns to read as numbers, whatever they look like; may name the label."},
     {GM_STRINGS(tabular, categories), .doc = "Columns to read as categories; may name the label."},
     {GM_STRINGS(tabular, ignore), .doc = "Columns to leave out."},

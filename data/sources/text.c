@@ -16,7 +16,7 @@ static const gm_field text_fields[] = {
     {GM_SLOT(text, tokenizer, gm_kind_tokenizer), .def.s = "characters", .doc = "What a token is."},
     {GM_INT(text, length), .required = true, .range = "[1, 2147483647]", .doc = "Tokens in one example."},
     {GM_INT(text, stride), .range = "[0, inf)",
-     .doc = "Tokens from the start of one example to that of the next, at most length; 0 means length."},
+     .doc = "Tokens from the start of one example to that of the next, at most length; 0: length."},
     {GM_REAL(text, from), .def.r = 0, .range = "[0, 1)", .doc = "Where to start, as a share of the file's tokens."},
     {GM_REAL(text, to), .def.r = 1, .range = "(0, 1]", .doc = "Where to end, as a share of the file's tokens."},
     {0},

@@ -9,7 +9,7 @@
 #include "data/stages/image_stage.h"
 
 typedef struct {
-    const char *files, *target;
+    const char *files, *label;
     gm_strings input, ids;
     gm_ints shape, size, vocab_sizes, multi_hot_sizes;
     int64_t channels, classes, buffer_bytes;
@@ -18,20 +18,20 @@ typedef struct {
 static const gm_field tfrecord_fields[] = {
     {GM_FILE_LIST(tfrecord, files), .required = true, .doc = "TFRecord files of tf.Example, plain or gzip."},
     {GM_STRINGS(tfrecord, input),
-     .doc = "Features whose numbers or plain bytes are joined, or one with a PNG or JPEG. Empty: the image, if any."},
+     .doc = "Features whose numbers or plain bytes are joined, or one with a PNG or JPEG; empty: the image, if any."},
     {GM_INTS(tfrecord, shape), .range = "[1, 2147483647]",
-     .doc = "The extents of the joined input; empty for one axis."},
+     .doc = "The extents of the joined input; empty: one axis."},
     {GM_INTS(tfrecord, size), .range = "[1, 16384]",
-     .doc = "The height and width that every image is resized to; empty if they all have one size."},
+     .doc = "The height and width that every image is resized to; empty: they all have one size."},
     {GM_INT(tfrecord, channels), .def.i = 3, .range = "[1, 3]", .doc = "Converts every image to grey, 1, or RGB, 3."},
     {GM_STRINGS(tfrecord, ids), .doc = "Features that hold ids, or strings, which are hashed to ids."},
     {GM_INTS(tfrecord, vocab_sizes), .range = "[1, 2147483647]", .doc = "For each of those, its ids run up to this."},
     {GM_INTS(tfrecord, multi_hot_sizes), .range = "[1, 65536]",
-     .doc = "For each of those, the most values in an example; empty for one each."},
-    {GM_STRING(tfrecord, target), .optional = true,
-     .doc = "The feature to predict: a class if it is int64, and reals if float. none: the one called label, if any."},
+     .doc = "For each of those, the most values in an example; empty: one each."},
+    {GM_STRING(tfrecord, label), .optional = true,
+     .doc = "The feature to predict: a class if it is int64, and reals if float; none: the one called label, if any."},
     {GM_INT(tfrecord, classes), .range = "[0, 2147483647]",
-     .doc = "If above 0, the target is one of this many classes, even as a float. Needed when the data streams."},
+     .doc = "The label is one of this many classes, even as a float; 0: as the data shows, unless it streams."},
     GM_BUFFER_FIELD(tfrecord),
     {0},
 };
@@ -130,14 +130,14 @@ static gm_status describe_target(gm_stage *stage, gm_error *err) {
     const tfrecord *self = stage->object->self;
     tfrecord_state *state = stage->state;
     const gm_tf_feature *feature = gm_only_tf_feature(&state->example, is_label);
-    if (self->target) GM_TRY(gm_need_tf_feature(&state->example, self->target, &feature, err));
+    if (self->label) GM_TRY(gm_need_tf_feature(&state->example, self->label, &feature, err));
     if (!feature && self->classes)
-        return gm_fail(err, GM_E_CONFIG, "set target; the features are %s", gm_list_tf_features(&state->example).text);
+        return gm_fail(err, GM_E_CONFIG, "set label; the features are %s", gm_list_tf_features(&state->example).text);
     if (!feature) return GM_OK;
     if (!(state->target_name = gm_pool_copy(stage->pool, feature->name.bytes, feature->name.size)))
         return gm_out_of_memory(err);
     if (feature->kind == GM_TF_BYTES)
-        return gm_fail(err, GM_E_CONFIG, "the target '%s' holds strings; the source tabular reads those",
+        return gm_fail(err, GM_E_CONFIG, "the label '%s' holds strings; the source tabular reads those",
                        state->target_name);
     const gm_column *wanted = gm_model_column(stage, "target");
     gm_column *target = add_column(stage, &state->target);

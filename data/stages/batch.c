@@ -11,7 +11,7 @@ static const char *const unit_names[] = {"examples", "tokens", NULL};
 typedef struct {
     int64_t size;
     int unit;
-    int64_t bucket_width, bucket_window, multiple;
+    int64_t bucket_width, bucket_window, size_multiple;
     bool pad_to_boundary;
     int64_t passes;
 } batch;
@@ -22,28 +22,28 @@ static const gm_field batch_fields[] = {
     {GM_CHOICE(batch, unit, unit_names),
      .doc = "What size counts. Tokens are the rows times the longest length of their bucket."},
     {GM_INT(batch, bucket_width), .range = "[0, 1000000]",
-     .doc = "Batches together examples whose lengths lie in a range this wide. 0 means none, or 1 for tokens."},
+     .doc = "Batches together examples whose lengths lie in a range this wide; 0: no buckets, or 1 for tokens."},
     {GM_INT(batch, bucket_window), .def.i = 100000, .range = "[1, 2147483647]",
      .doc = "The most examples that are sorted into buckets together."},
-    {GM_INT(batch, multiple), .def.i = 1, .range = "[1, 1000000]",
+    {GM_INT(batch, size_multiple), .def.i = 1, .range = "[1, 1000000]",
      .doc = "The rows of a full batch are a multiple of this."},
     {GM_BOOL(batch, pad_to_boundary), .doc = "Pads to the end of the bucket, not only to the longest example."},
     {GM_INT(batch, passes), .range = "[0, 1000000000]",
-     .doc = "If above 0, training finishes after this many passes over the data, unless its steps run out first."},
+     .doc = "Training finishes after this many passes over the data, unless its steps run out first; 0: no limit."},
     {0},
 };
 
 static gm_bucketing rule_of(const batch *self) {
     bool tokens = self->unit == TOKENS;
-    return (gm_bucketing){self->size, tokens, GM_MAX(self->bucket_width, tokens), self->multiple,
+    return (gm_bucketing){self->size, tokens, GM_MAX(self->bucket_width, tokens), self->size_multiple,
                           self->pad_to_boundary};
 }
 
 static void batch_check(const void *object, gm_checker *checker) {
     const batch *self = object;
-    if (self->unit == EXAMPLES && self->size % self->multiple)
-        gm_complain(checker, "size", "is %" PRId64 ", but multiple is %" PRId64 ", which does not divide it",
-                    self->size, self->multiple);
+    if (self->unit == EXAMPLES && self->size % self->size_multiple)
+        gm_complain(checker, "size", "is %" PRId64 ", but size_multiple is %" PRId64 ", which does not divide it",
+                    self->size, self->size_multiple);
     if (self->pad_to_boundary && !rule_of(self).width)
         gm_complain(checker, "pad_to_boundary", "there are no buckets; set bucket_width");
 }

@@ -10,7 +10,7 @@ typedef struct {
 
 static const gm_field random_crop_fields[] = {
     {GM_INTS(random_crop, size), .range = "[1, 16384]",
-     .doc = "The height and width of the window; empty for those of the image."},
+     .doc = "The height and width of the window; empty: those of the image."},
     {GM_INT(random_crop, padding), .range = "[0, 16384]", .doc = "Black pixels that are first added on every side."},
     {0},
 };

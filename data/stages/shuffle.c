@@ -7,7 +7,7 @@ typedef struct {
 
 static const gm_field shuffle_fields[] = {
     {GM_INT(shuffle, window), .range = "[0, inf)",
-     .doc = "If above 0, visits runs of this many neighbours in a random order, and mixes only within each."},
+     .doc = "Visits runs of this many neighbours in a random order, and mixes only within each; 0: mixes all."},
     {0},
 };
 

@@ -8,14 +8,14 @@ extern const gm_component gm_shuffle;
 
 typedef struct {
     double from, to;
-    int64_t count;
+    int64_t max_examples;
     bool scatter;
 } subset;
 
 static const gm_field subset_fields[] = {
     {GM_REAL(subset, from), .def.r = 0, .range = "[0, 1)", .doc = "Where to start, as a share of the examples."},
     {GM_REAL(subset, to), .def.r = 1, .range = "(0, 1]", .doc = "Where to end, as a share of the examples."},
-    {GM_INT(subset, count), .range = "[0, inf)", .doc = "If above 0, keeps only the first this many of those."},
+    {GM_INT(subset, max_examples), .range = "[0, inf)", .doc = "Keeps only the first this many of those; 0: all."},
     {GM_BOOL(subset, scatter),
      .doc = "First mixes the examples, in one order that no seed changes; for data that is sorted by class."},
     {0},
@@ -37,9 +37,9 @@ static gm_status limit_stream(gm_stage *stage, gm_data_part *part, gm_error *err
     if (self->from > 0 || self->to < 1 || self->scatter)
         return gm_fail(err, GM_E_CONFIG,
                        "the data is larger than the buffer_bytes of %s, so its examples are not counted; set only "
-                       "count, name other files, or raise buffer_bytes",
+                       "max_examples, name other files, or raise buffer_bytes",
                        gm_source_of(stage)->object->component->name);
-    if (self->count > 0) part->limit = stage->spec.examples = GM_MIN(self->count, stage->spec.examples);
+    if (self->max_examples > 0) part->limit = stage->spec.examples = GM_MIN(self->max_examples, stage->spec.examples);
     return GM_OK;
 }
 
@@ -61,7 +61,7 @@ static gm_status find_range(gm_stage *stage, gm_error *err) {
     if (count < 1)
         return gm_fail(err, GM_E_DATA, "none of the %s examples lies between from and to", gm_show_count(all).text);
     ((subset_state *)stage->state)->first = first;
-    stage->spec.examples = self->count > 0 ? GM_MIN(self->count, count) : count;
+    stage->spec.examples = self->max_examples > 0 ? GM_MIN(self->max_examples, count) : count;
     return GM_OK;
 }
 

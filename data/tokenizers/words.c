@@ -6,14 +6,14 @@
 #include "data/tokenizers/word_file.h"
 
 typedef struct {
-    int64_t min_count, max_size, size_multiple;
+    int64_t min_count, size, size_multiple;
     const char *file;
 } words;
 
 static const gm_field words_fields[] = {
     {GM_INT(words, min_count), .def.i = 1, .range = "[1, inf)", .doc = "Words used less often than this are <unk>."},
-    {GM_INT(words, max_size), .range = "[0, inf)",
-     .doc = "The most tokens in the vocabulary, with <unk> and the others that are not words; 0 for no limit."},
+    {GM_INT(words, size), .range = "[0, inf)",
+     .doc = "The most tokens in the vocabulary, with <unk> and the others that are not words; 0: no limit."},
     {GM_INT(words, size_multiple), .def.i = 1, .range = "[1, 1000000]",
      .doc = "Then pads the vocabulary to a multiple of this."},
     {GM_FILE(words, file), .optional = true,
@@ -23,10 +23,10 @@ static const gm_field words_fields[] = {
 
 static void words_check(const void *object, gm_checker *checker) {
     const words *self = object;
-    if (self->max_size == 1 || self->max_size == 2)
-        gm_complain(checker, "max_size",
+    if (self->size == 1 || self->size == 2)
+        gm_complain(checker, "size",
                     "leaves no room for a word beside <unk> and the end of line; expected 0, or 3 or more");
-    const char *idle = self->min_count > 1 ? "min_count" : self->max_size ? "max_size" : NULL;
+    const char *idle = self->min_count > 1 ? "min_count" : self->size ? "size" : NULL;
     if (self->file && idle) gm_complain(checker, idle, "is for building a vocabulary, but file is taken as it stands");
 }
 
@@ -69,7 +69,7 @@ static int most_used_first(const void *a, const void *b, void *ties_by_first_use
 
 /* Sentences get OpenNMT's order, in which <unk> is still to come. */
 static bool choose_words(const words *self, gm_token_set *seen, bool sentences, gm_token_set *chosen) {
-    size_t count = seen->tokens.count, limit = self->max_size > 0 ? (size_t)self->max_size - sentences : SIZE_MAX;
+    size_t count = seen->tokens.count, limit = self->size > 0 ? (size_t)self->size - sentences : SIZE_MAX;
     const gm_token **order = GM_NEW(&seen->pool, const gm_token *, count);
     if (!order) return false;
     for (size_t i = 0; i < count; i++) order[i] = &seen->tokens.items[i];
@@ -85,9 +85,9 @@ static bool choose_words(const words *self, gm_token_set *seen, bool sentences, 
 static gm_status build_words(const gm_object *tokenizer, gm_vocabulary_request *request, gm_token_set *chosen,
                              gm_vocabulary *vocabulary, gm_error *err) {
     const words *self = tokenizer->self;
-    if (request->sentences && self->max_size > 0 && self->max_size < 5)
+    if (request->sentences && self->size > 0 && self->size < 5)
         return gm_fail(err, GM_E_CONFIG,
-                       "the tokenizer's max_size leaves no room for a word beside <blank>, <s>, </s> and <unk>; "
+                       "the tokenizer's size leaves no room for a word beside <blank>, <s>, </s> and <unk>; "
                        "expected 0, or 5 or more");
     bool fits = request->sentences ? gm_start_word_list(chosen, vocabulary)
                                    : gm_add_named_token(chosen, GM_UNKNOWN_WORD, &vocabulary->unknown) &&

@@ -21,7 +21,7 @@ static int print(gimlet *context, const char *key) {
 }
 
 static int train(gimlet *context, const char *file, const char *folder, char **overrides) {
-    gimlet_train_options options = {.size = sizeof options, .folder = folder, .progress = progress};
+    gimlet_train_options options = {.size = sizeof options, .output_dir = folder, .progress = progress};
     gimlet_config *config = gimlet_config_new(context);
     int status = gimlet_load(config, file);
     for (; !status && *overrides; overrides++) status = gimlet_override(config, *overrides);

@@ -5,30 +5,30 @@
 #include "models/decoding/decoder.h"
 
 typedef struct {
-    int64_t width, n_best, tokens, min_tokens;
+    int64_t beam_width, n_best, max_tokens, min_tokens;
     double length_penalty;
 } beam_search;
 
 static const gm_field beam_search_fields[] = {
-    {GM_INT(beam_search, width), .def.i = 4, .range = "[1, 4096]", .doc = "How many hypotheses are kept."},
+    {GM_INT(beam_search, beam_width), .def.i = 4, .range = "[1, 4096]", .doc = "How many hypotheses are kept."},
     {GM_REAL(beam_search, length_penalty), .range = "[-10, 10]",
      .doc = "Ranks by log-probability / ((5 + length) / 6) ^ this. Above 0, it favours longer results."},
     {GM_INT(beam_search, n_best), .def.i = 1, .range = "[1, inf)", .doc = "How many results each input gets."},
-    GM_LENGTH_FIELDS(beam_search, 250),
+    GM_LENGTH_FIELDS(beam_search),
     {0},
 };
 
 static void beam_search_check(const void *self, gm_checker *checker) {
     const beam_search *b = self;
-    if (b->n_best > b->width)
-        gm_complain(checker, "n_best", "n_best is %" PRId64 ", but a width of %" PRId64 " keeps no more than that",
-                    b->n_best, b->width);
+    if (b->n_best > b->beam_width)
+        gm_complain(checker, "n_best", "n_best is %" PRId64 ", but a beam_width of %" PRId64 " keeps no more than that",
+                    b->n_best, b->beam_width);
 }
 
 /* One candidate more stands in for a barred end. */
 static gm_search beam_search_search(const void *self) {
     const beam_search *b = self;
-    return (gm_search){b->width, b->width + (b->min_tokens > 0), b->tokens, b->n_best};
+    return (gm_search){b->beam_width, b->beam_width + (b->min_tokens > 0), b->max_tokens, b->n_best};
 }
 
 typedef struct {
@@ -88,7 +88,7 @@ static int64_t list_extensions(const searcher *s, const hypotheses *h, const gm_
 
 /* The first unfinished child of a hypothesis stays in its row. The others take rows that nothing needs any more. */
 static void assign_rows(const searcher *s, hypotheses *h, int32_t *chosen, int32_t *sources) {
-    for (int64_t beam = 0; beam < s->self->width; beam++) {
+    for (int64_t beam = 0; beam < s->self->beam_width; beam++) {
         s->taken[beam] = false;
         sources[beam] = -1;
     }
@@ -112,7 +112,7 @@ static gm_status advance(const searcher *s, hypotheses *h, int64_t first_row, gm
     gm_decoding *d = s->decoding;
     int64_t count = list_extensions(s, h, d->candidates + first_row);
     qsort(s->extensions, (size_t)count, sizeof *s->extensions, by_falling_rank);
-    h->count = GM_MIN(count, s->self->width);
+    h->count = GM_MIN(count, s->self->beam_width);
     h->finished = true;
     for (int64_t i = 0; i < h->count; i++) {
         const extension *e = &s->extensions[i];
@@ -136,12 +136,12 @@ static gm_status give_results(const searcher *s, const hypotheses *h, gm_sequenc
 
 static gm_status beam_search_decode(const void *self, gm_decoding *d, gm_error *err) {
     const beam_search *b = self;
-    size_t width = (size_t)b->width;
+    size_t width = (size_t)b->beam_width;
     searcher s = {b, d, .taken = GM_NEW(&d->scratch, bool, width)};
     hypotheses *all = GM_NEW(&d->scratch, hypotheses, (size_t)d->examples);
     hypothesis *items = GM_NEW(&d->scratch, hypothesis, (size_t)d->examples * width);
     if (!s.taken || !all || !items) return gm_out_of_memory(err);
-    for (int64_t e = 0; e < d->examples; e++) all[e] = (hypotheses){.items = items + e * b->width, .count = 1};
+    for (int64_t e = 0; e < d->examples; e++) all[e] = (hypotheses){.items = items + e * b->beam_width, .count = 1};
 
     for (int64_t i = 0, unfinished = d->examples; i < d->tokens && unfinished > 0; i++) {
         GM_TRY(d->step(d, err));
@@ -149,7 +149,7 @@ static gm_status beam_search_decode(const void *self, gm_decoding *d, gm_error *
         if (!s.extensions) return gm_out_of_memory(err);
         for (int64_t e = 0; e < d->examples; e++) {
             if (all[e].finished) continue;
-            GM_TRY(advance(&s, &all[e], e * b->width, err));
+            GM_TRY(advance(&s, &all[e], e * b->beam_width, err));
             unfinished -= all[e].finished;
         }
     }
@@ -159,7 +159,7 @@ static gm_status beam_search_decode(const void *self, gm_decoding *d, gm_error *
 
 const gm_component gm_beam_search = {.name = "beam_search",
                                      .doc = "Keeps the likeliest few sequences at each step, and gives the best.",
-                                     .kind = &gm_kind_decoder,
+                                     .kind = &gm_kind_decoding,
                                      .size = sizeof(beam_search),
                                      .fields = beam_search_fields,
                                      .check = beam_search_check,

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-const gm_kind gm_kind_decoder = {.name = "decoder", .doc = "Picks the tokens that a model generates."};
+const gm_kind gm_kind_decoding = {.name = "decoding", .doc = "Picks the tokens that a model generates."};
 
 gm_status gm_softmax(gm_logits logits, double temperature, float *probabilities, int32_t *best, gm_error *err) {
     *best = 0;

@@ -3,7 +3,7 @@
 
 #include "core/train/model.h"
 
-extern const gm_kind gm_kind_decoder;
+extern const gm_kind gm_kind_decoding;
 extern const gm_component gm_greedy, gm_sample, gm_beam_search;
 
 typedef struct {
@@ -52,8 +52,8 @@ typedef struct {
 } gm_decoder_methods;
 
 /* The fields of every decoder. */
-#define GM_LENGTH_FIELDS(type, usual)                                                                                  \
-    {GM_INT(type, tokens), .def.i = (usual), .range = "[1, 1e8]",                                                      \
+#define GM_LENGTH_FIELDS(type)                                                                                  \
+    {GM_INT(type, max_tokens), .def.i = 250, .range = "[1, 1e8]",                                                      \
      .doc = "The most tokens to generate. The vocabulary's end token, if it has one, stops sooner."},                  \
     {                                                                                                                  \
         GM_INT(type, min_tokens), .range = "[0, 1e8]", .doc = "The end token is barred until there are this many."     \

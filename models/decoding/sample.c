@@ -6,14 +6,14 @@
 #include "models/decoding/decoder.h"
 
 typedef struct {
-    int64_t tokens, min_tokens, top_k;
+    int64_t max_tokens, min_tokens, top_k;
     double temperature; /* Stays 0 for `greedy`. */
 } sample;
 
-static const gm_field greedy_fields[] = {GM_LENGTH_FIELDS(sample, 250), {0}};
+static const gm_field greedy_fields[] = {GM_LENGTH_FIELDS(sample), {0}};
 
 static const gm_field sample_fields[] = {
-    GM_LENGTH_FIELDS(sample, 200),
+    GM_LENGTH_FIELDS(sample),
     {GM_REAL(sample, temperature), .def.r = 1, .range = "[0, inf)",
      .doc = "Divides the logits; 0: always the likeliest token."},
     {GM_INT(sample, top_k), .range = "[0, inf)", .doc = "Draw only among this many of the likeliest tokens; 0: all."},
@@ -29,7 +29,7 @@ static int64_t kept_tokens(const sample *s) { return s->temperature > 0 ? s->top
 static gm_search sample_search(const void *self) {
     const sample *s = self;
     int64_t kept = kept_tokens(s);
-    return (gm_search){1, kept && kept < MOST_RANKED ? kept + (s->min_tokens > 0) : 0, s->tokens, 1};
+    return (gm_search){1, kept && kept < MOST_RANKED ? kept + (s->min_tokens > 0) : 0, s->max_tokens, 1};
 }
 
 static int by_falling_value(const void *a, const void *b) {
@@ -96,14 +96,14 @@ static const gm_decoder_methods sample_methods = {sample_search, sample_decode};
 
 const gm_component gm_greedy = {.name = "greedy",
                                 .doc = "Always takes the likeliest token.",
-                                .kind = &gm_kind_decoder,
+                                .kind = &gm_kind_decoding,
                                 .size = sizeof(sample),
                                 .fields = greedy_fields,
                                 .methods = &sample_methods};
 
 const gm_component gm_sample = {.name = "sample",
                                 .doc = "Draws each token at random, by the model's probabilities.",
-                                .kind = &gm_kind_decoder,
+                                .kind = &gm_kind_decoding,
                                 .size = sizeof(sample),
                                 .fields = sample_fields,
                                 .methods = &sample_methods};

@@ -56,11 +56,11 @@ static gm_box decode_box(const gm_array *boxes, int64_t cell, double anchor) {
     return box;
 }
 
-static bool is_suppressed(const gm_detections *found, int32_t label, gm_box box, double max_overlap) {
+static bool is_suppressed(const gm_detections *found, int32_t label, gm_box box, double max_iou) {
     for (const gm_detection *better = found->items; better < found->items + found->count; better++) {
         if (better->label != label) continue;
         double overlap = gm_box_overlap(better->box, box);
-        if (overlap > max_overlap * (gm_box_area(better->box) + gm_box_area(box) - overlap)) return true;
+        if (overlap > max_iou * (gm_box_area(better->box) + gm_box_area(box) - overlap)) return true;
     }
     return false;
 }
@@ -75,7 +75,7 @@ gm_status gm_detect(gm_pool *pool, const gm_array *outputs, gm_detection_rule ru
     for (size_t i = 0; i < all.count && found->count < rule.max_objects; i++) {
         candidate c = all.items[i];
         gm_box box = decode_box(&outputs[GM_CELL_BOXES], c.cell, rule.anchor);
-        if (!(gm_box_area(box) > 0) || is_suppressed(found, c.label, box, rule.max_overlap)) continue;
+        if (!(gm_box_area(box) > 0) || is_suppressed(found, c.label, box, rule.max_iou)) continue;
         const float *logits = (const float *)outputs[GM_CELL_MASKS].data + c.cell * pixels;
         float *mask = GM_NEW(pool, float, (size_t)pixels);
         if (!mask) return gm_out_of_memory(err);

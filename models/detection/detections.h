@@ -14,7 +14,7 @@ enum { GM_OFFSET_SCALE = 10, GM_SIZE_SCALE = 5 };
 
 typedef struct {
     double anchor; /* Its side, in cells. */
-    double min_score, max_overlap;
+    double min_score, max_iou;
     int64_t max_objects;
 } gm_detection_rule;
 

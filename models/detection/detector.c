@@ -14,7 +14,7 @@
 
 typedef struct {
     gm_object *body, *head_init, *head_bias_init;
-    double anchor, box_weight, mask_weight, min_score, max_overlap;
+    double anchor, box_weight, mask_weight, min_score, max_iou;
     int64_t max_objects;
 } detector;
 
@@ -27,7 +27,7 @@ static const gm_field detector_fields[] = {
     {GM_REAL(detector, mask_weight), .def.r = 1, .range = "[0, 1e6]", .doc = "Of the cross-entropy of the masks."},
     {GM_REAL(detector, min_score), .def.r = 0.05, .range = "[0, 1)", .may_change = true,
      .doc = "An object's class must be likelier than this."},
-    {GM_REAL(detector, max_overlap), .def.r = 0.5, .range = "[0, 1]", .may_change = true,
+    {GM_REAL(detector, max_iou), .def.r = 0.5, .range = "[0, 1]", .may_change = true,
      .doc = "An object is dropped if its box's IoU with a likelier one of its class is above this."},
     {GM_INT(detector, max_objects), .def.i = 100, .range = "[1, 10000]", .may_change = true,
      .doc = "The most objects that it finds in an image."},
@@ -116,7 +116,7 @@ static void add_object_loss(gm_graph *g, const char *name, gm_val losses, double
 }
 
 static gm_detection_rule rule_of(const detector *d) {
-    return (gm_detection_rule){d->anchor, d->min_score, d->max_overlap, d->max_objects};
+    return (gm_detection_rule){d->anchor, d->min_score, d->max_iou, d->max_objects};
 }
 
 static gm_status note_image(const void *self, const gm_scored_example *example, gm_text *notes, gm_error *err) {

@@ -3,7 +3,7 @@
 #include "models/layers/position_bias.h"
 
 typedef struct {
-    int64_t heads, head_size;
+    int64_t heads, head_width;
     bool bias, scale_scores;
     double dropout;
     gm_object *position_bias, *init, *bias_init, *query_init, *output_init;
@@ -11,8 +11,8 @@ typedef struct {
 
 static const gm_field attention_fields[] = {
     {GM_INT(attention, heads), .def.i = 4, .range = "[1, 2147483647]",
-     .doc = "The number of heads, which must divide the width unless head_size is set."},
-    {GM_INT(attention, head_size), .range = "[0, 1048576]",
+     .doc = "The number of heads, which must divide the width unless head_width is set."},
+    {GM_INT(attention, head_width), .range = "[0, 1048576]",
      .doc = "The width of each head; 0: the input's, over the heads."},
     {GM_BOOL(attention, scale_scores), .def.b = true, .doc = "Divide the scores by the root of a head's width."},
     {GM_SLOT(attention, position_bias, gm_kind_position_bias), .optional = true,
@@ -76,7 +76,7 @@ static gm_val attend_to_memory(const attention *a, gm_graph *g, gm_val query) {
 
 static gm_val attention_apply(const void *self, gm_graph *g, gm_val x) {
     const attention *a = self;
-    gm_axis width = gm_last_axis(g, x), joined = {"joined_kv", a->head_size ? a->heads * a->head_size : width.size};
+    gm_axis width = gm_last_axis(g, x), joined = {"joined_kv", a->head_width ? a->heads * a->head_width : width.size};
     gm_val query = project(a, g, "query", x, joined, a->query_init);
     gm_val mixed = gm_pass_of(g)->crossing ? attend_to_memory(a, g, query) : attend_to_itself(a, g, x, query);
     return project(a, g, "output", mixed, width, a->output_init);

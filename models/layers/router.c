@@ -46,9 +46,9 @@ static const double usual_capacity_factor = 1.25;
 static const gm_field router_fields[] = {
     {GM_INT(router, k), .def.i = 2, .range = "[1, 65536]", .doc = "The number of experts that each token chooses."},
     {GM_INT(router, group_size), .range = "[0, 16777216]",
-     .doc = "The tokens that share the experts' slots. It must divide those of a training batch. 0: one example's."},
+     .doc = "The tokens that share the experts' slots. It must divide those of a training batch; 0: one example's."},
     {GM_REAL(router, capacity_factor), .range = "[0, 65536]",
-     .doc = "An expert has tokens * k * this / experts slots in a group, rounded up. 0: 1.25, unless capacity is set."},
+     .doc = "An expert has tokens * k * this / experts slots in a group, rounded up; 0: 1.25, unless capacity is set."},
     {GM_INT(router, capacity_multiple), .def.i = 1, .range = "[1, 65536]",
      .doc = "That number of slots is raised to a multiple of this."},
     {GM_INT(router, capacity), .range = "[0, inf)", .doc = "An expert's slots in a group, in place of the factor."},

@@ -19,10 +19,10 @@ static gm_val declare_vectors(const gm_token_ends *ends, gm_graph *g, const char
 }
 
 gm_val gm_declare_tokens(const gm_token_ends *ends, gm_graph *g, const char *name, const gm_column *column) {
-    if (ends->vocabulary_size && ends->vocabulary_size < column->classes)
-        return gm_graph_fail(g, GM_E_SHAPE, "vocabulary_size is %" PRId64 ", but the data's %s has %" PRId64 " tokens",
-                             ends->vocabulary_size, column->name, column->classes);
-    return declare_vectors(ends, g, name, (gm_axis){"vocab", GM_MAX(ends->vocabulary_size, column->classes)});
+    if (ends->vocab_size && ends->vocab_size < column->classes)
+        return gm_graph_fail(g, GM_E_SHAPE, "vocab_size is %" PRId64 ", but the data's %s has %" PRId64 " tokens",
+                             ends->vocab_size, column->name, column->classes);
+    return declare_vectors(ends, g, name, (gm_axis){"vocab", GM_MAX(ends->vocab_size, column->classes)});
 }
 
 /* Each is [length, pairs]. */

@@ -6,7 +6,7 @@
 
 /* A model's struct starts with this, and its table of fields holds GM_TOKEN_ENDS_FIELDS. */
 typedef struct {
-    int64_t width, vocabulary_size, max_positions;
+    int64_t width, vocab_size, max_positions;
     int positions;
     bool scale_embeddings, tie_embeddings, scale_output, head_bias;
     double dropout;
@@ -17,12 +17,12 @@ extern const char *const gm_position_names[];
 
 /* clang-format off */
 #define GM_TOKEN_ENDS_FIELDS(default_positions) \
-    {GM_INT(gm_token_ends, width), .required = true, .range = "[1, inf)", .doc = "The size of a token's vector."}, \
+    {GM_INT(gm_token_ends, width), .required = true, .range = "[1, inf)", .doc = "The width of a token's vector."}, \
     {GM_CHOICE(gm_token_ends, positions, gm_position_names), .def.s = (default_positions), \
      .doc = "What is added to a token's vector to give its place. sinusoidal_halves is OpenNMT's."}, \
     {GM_INT(gm_token_ends, max_positions), .range = "[0, 2147483647]", \
      .doc = "The number of learned positions; 0: the longest sequence in the training data."}, \
-    {GM_INT(gm_token_ends, vocabulary_size), .range = "[0, 2147483647]", \
+    {GM_INT(gm_token_ends, vocab_size), .range = "[0, 2147483647]", \
      .doc = "The rows of the embeddings, for published weights that have spare ones; 0: as the data says."}, \
     {GM_BOOL(gm_token_ends, scale_embeddings), .doc = "Multiply the tokens' vectors by the root of the width."}, \
     {GM_BOOL(gm_token_ends, tie_embeddings), .doc = "Use the embeddings of the predicted tokens as the output layer too."}, \

@@ -8,7 +8,7 @@
 #include "models/layers/images.h"
 
 typedef struct {
-    gm_ints channels, depths, hidden;
+    gm_ints channels, layers, hidden;
     int64_t pooled_size;
     double dropout;
     gm_object *conv_init, *hidden_init;
@@ -27,7 +27,7 @@ typedef struct {
 static const gm_field vgg_fields[] = {
     {GM_INTS(vgg, channels), .def.term = LIST(WHOLE(64), WHOLE(128), WHOLE(256), WHOLE(512), WHOLE(512)),
      .range = "[1, 1e9]", .doc = "The channels of each stage."},
-    {GM_INTS(vgg, depths), .def.term = LIST(WHOLE(2), WHOLE(2), WHOLE(4), WHOLE(4), WHOLE(4)), .range = "[1, 1000]",
+    {GM_INTS(vgg, layers), .def.term = LIST(WHOLE(2), WHOLE(2), WHOLE(4), WHOLE(4), WHOLE(4)), .range = "[1, 1000]",
      .doc = "The number of convolutions in each stage."},
     {GM_INT(vgg, pooled_size), .def.i = 7, .range = "[0, 10000]",
      .doc = "The height and width that the last stage's output is averaged to; 0: it stays as it is."},
@@ -47,9 +47,9 @@ static const gm_field vgg_fields[] = {
 
 static void vgg_check(const void *self, gm_checker *checker) {
     const vgg *v = self;
-    if (v->channels.count != v->depths.count)
-        gm_complain(checker, NULL, "`channels` has %zu stages, but `depths` has %zu", v->channels.count,
-                    v->depths.count);
+    if (v->channels.count != v->layers.count)
+        gm_complain(checker, NULL, "`channels` has %zu stages, but `layers` has %zu", v->channels.count,
+                    v->layers.count);
 }
 
 static gm_val apply_stage(const vgg *v, gm_graph *g, size_t stage, gm_val x) {
@@ -58,7 +58,7 @@ static gm_val apply_stage(const vgg *v, gm_graph *g, size_t stage, gm_val x) {
         return gm_graph_fail(g, GM_E_SHAPE, "the images are too small for %zu stages: stage %zu cannot halve %s",
                              v->channels.count, stage + 1, gm_show_type(&images).text);
     gm_conv_options options = {.size = 3, .stride = 1, .padding = 1, .bias = true, .init = v->conv_init};
-    for (int64_t i = 1; i <= v->depths.items[stage] && gm_graph_status(g) == GM_OK; i++) {
+    for (int64_t i = 1; i <= v->layers.items[stage] && gm_graph_status(g) == GM_OK; i++) {
         gm_enter(g, gm_format("stages/%zu/%" PRId64, stage + 1, i).text);
         x = gm_activate(g, gm_conv_with(g, x, gm_next_features(g, x, v->channels.items[stage]), options), GM_RELU);
         gm_leave(g);

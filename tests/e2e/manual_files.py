@@ -24,7 +24,7 @@ REPLACEMENTS = {
     r"(?i)(row_cap *=) \d+": r"\1 100",
 }
 # The most that a shipped config keeps of each size.
-CEILINGS = {"LAYERS": 2, "WIDTH": 16, "HEADS": 2, "HEAD_SIZE": 8, "HIDDEN": 32}
+CEILINGS = {"LAYERS": 2, "WIDTH": 16, "HEADS": 2, "HEAD_WIDTH": 8, "HIDDEN": 32}
 CEILINGS |= {"BATCH": 4, "LENGTH": 16, "EXPERTS": 4}
 BRIEFLY = "\ntrain.steps = 9\ntrain.threads = 1\n"  # Both Lua and Gin.
 

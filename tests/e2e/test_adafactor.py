@@ -197,9 +197,9 @@ def test_a_group_limits_only_its_own_gradients(gimlet):
         ),
         (
             "language_model { width = 8, body = block { feed_forward = mixture_of_experts { experts = 4 } } }",
-            "shape = { 6 }, vocabulary_size = 9",
+            "shape = { 6 }, vocab_size = 9",
         ),
-        ("language_model { width = 8, body = transformer { layers = 1 } }", "shape = { 6 }, vocabulary_size = 9"),
+        ("language_model { width = 8, body = transformer { layers = 1 } }", "shape = { 6 }, vocab_size = 9"),
     ],
 )
 def test_built_in_models_have_all_their_roles_and_learn(gimlet, model, data):

@@ -69,14 +69,14 @@ def test_evaluation_has_every_target_once(gimlet, size):
 def test_padding_is_in_the_vocabulary_and_in_the_softmax(gimlet, size, multiple, padded):
     words = ["\n" if word == "<eos>" else word for word in number(TRAIN, VALID)[1]]
     assert len(words) == 32
-    train(gimlet, f"corpus.vocabulary_size={size}", f"corpus.vocabulary_multiple={multiple}")
+    train(gimlet, f"corpus.vocab_size={size}", f"corpus.vocab_multiple={multiple}")
     assert vocabulary_of(gimlet.folder / "run") == [*words, "<unk>", *(f"<pad {i}>" for i in range(33, padded))]
     assert f"vocab {padded}" in gimlet("checkpoint", "inspect", "run").stdout
-    assert gimlet("infer", "run", "sample.tokens=3", input="the café\n").stdout.startswith("the café")
+    assert gimlet("infer", "run", "sample.max_tokens=3", input="the café\n").stdout.startswith("the café")
 
 
 def test_too_little_text_or_vocabulary_is_explained(gimlet):
-    assert "is 20, but the text has 32 different tokens" in train(gimlet, "corpus.vocabulary_size=20", status=2).stderr
+    assert "is 20, but the text has 32 different tokens" in train(gimlet, "corpus.vocab_size=20", status=2).stderr
     message = refusal(gimlet, 'corpus { file = "valid.txt", length = 5 }', model=TINY_LANGUAGE_MODEL)
     assert "valid.txt' is too short: it has 11 tokens, and a batch of 2 rows of length 5 needs 12" in message
 

@@ -15,7 +15,7 @@ local function stack(cross_attention)
 end
 train.model = encoder_decoder {
   width = 32, tie_embeddings = true, encoder = stack(none), decoder = stack(attention {}),
-  embedding_init = random_normal { deviation = 0.3 }, decoding = beam_search { tokens = 12 },
+  embedding_init = random_normal { deviation = 0.3 }, decoding = beam_search { max_tokens = 12 },
 }
 train.data      = parallel_text { source = "train.src", target = "train.tgt" } | shuffle {} | batch { size = 32 }
 train.eval_data = parallel_text { source = "val.src", target = "val.tgt" } | batch { size = 7, bucket_width = 2 }
@@ -23,8 +23,8 @@ train.optimizer = adamw { lr = linear_decay { peak = 1e-2, warmup = 20 } }
 train.steps, train.threads = 300, 1
 """
 WORDS = {"one": "eins", "two": "zwei", "three": "drei", "four": "vier", "five": "fünf", ".": "!"}
-GREEDY = "train.model.decoding=greedy{tokens=12}"
-SAMPLE = "train.model.decoding=sample{tokens=12, temperature=3}"
+GREEDY = "train.model.decoding=greedy{max_tokens=12}"
+SAMPLE = "train.model.decoding=sample{max_tokens=12, temperature=3}"
 
 
 def write_pairs(gimlet, name, count):
@@ -61,7 +61,7 @@ def lines_of(gimlet, name):
     return (gimlet.folder / name).read_text().splitlines()
 
 
-@pytest.mark.parametrize("decoding", [GREEDY, "beam_search.width=3"])
+@pytest.mark.parametrize("decoding", [GREEDY, "beam_search.beam_width=3"])
 def test_a_file_is_translated_in_its_order(model, decoding):
     pairs = list(zip(infer(model, "--input", "val.src", decoding), lines_of(model, "val.tgt"), strict=True))
     assert sum(ours == theirs for ours, theirs in pairs) > 0.9 * len(pairs)
@@ -77,7 +77,7 @@ def test_batches_and_threads_change_no_bit(model, decoding):
 
 def test_a_beam_of_one_is_greedy(model):
     args = ["--input", "mixed.src", "--scores"]
-    assert infer(model, *args, "beam_search.width=1") == infer(model, *args, GREEDY)
+    assert infer(model, *args, "beam_search.beam_width=1") == infer(model, *args, GREEDY)
 
 
 @needs_mpi
@@ -107,7 +107,7 @@ def test_n_best_lines_come_best_first_and_an_empty_line_stays_empty(model):
 
 
 def test_lengths_have_bounds(model):
-    lines = infer(model, "--input", "val.src", "beam_search.min_tokens=3", "beam_search.tokens=4")
+    lines = infer(model, "--input", "val.src", "beam_search.min_tokens=3", "beam_search.max_tokens=4")
     assert {len(line.split()) for line in lines} == {3, 4}
 
 
@@ -147,7 +147,7 @@ def test_unequal_files_are_named_and_earlier_results_stand(model):
 
 
 def test_bad_settings_are_refused(model):
-    assert "n_best is 5, but a width of 4" in model.error("infer", "run", "beam_search.n_best=5")
+    assert "n_best is 5, but a beam_width of 4" in model.error("infer", "run", "beam_search.n_best=5")
     assert "--token-scores needs --targets" in model.error("infer", "run", "--token-scores")
     assert "cannot read 'absent'" in model.error("infer", "run", "--targets", "absent")
 

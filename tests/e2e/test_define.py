@@ -49,7 +49,7 @@ def test_the_tutorials_model_learns_and_continues_a_prompt(gimlet, root):
     arguments = [root / "configs/llama.lua", "TEXT=text.txt", *sizes, "cosine.peak=0.01", "train.threads=1"]
     assert gimlet.json("train", *arguments, "-o", "run")["train"]["perplexity"] < 1.2
     shutil.copy(runs.checkpoints(gimlet.folder / "run")[-1], gimlet.folder / "alone.h5")
-    result = gimlet("infer", "alone.h5", "sample.temperature=0", "sample.tokens=15", input="abacbca\n")
+    result = gimlet("infer", "alone.h5", "sample.temperature=0", "sample.max_tokens=15", input="abacbca\n")
     assert result.stdout == ("abacbcabcb" * 3)[:22] + "\n"
 
 
@@ -64,7 +64,7 @@ def test_the_tutorials_model_follows_the_cpu_on_cuda(gimlet, root):
     for device in ("cuda", "cpu"):
         run = train(gimlet, device, root / "configs/llama.lua", "TEXT=text.txt", *TINY, f"train.device={device}")
         losses.append([line["loss"] for line in runs.metrics(run)])
-        texts.append(gimlet("infer", run, "sample.tokens=8", input="the\n").stdout)
+        texts.append(gimlet("infer", run, "sample.max_tokens=8", input="the\n").stdout)
     assert losses[0] == pytest.approx(losses[1], abs=1e-5)
     assert texts[0] == texts[1]
 

@@ -222,7 +222,7 @@ def test_a_wrong_result(gimlet, slot, kind, function, message):
     assert message in gimlet.error("train", "e.lua", "-o", "run", status=1 if kind == "schedule" else 2)
 
 
-DECODER = '{ "decoder", "decoder", default = sample {}, doc = "." }'
+DECODER = '{ "decoding", "decoding", default = sample {}, doc = "." }'
 
 
 @pytest.mark.parametrize(
@@ -230,7 +230,7 @@ DECODER = '{ "decoder", "decoder", default = sample {}, doc = "." }'
     [
         ("nil", DECODER, "stored m.lua:1: mine: it has no function predict"),
         ("function(_, x) return x end", DECODER, "predict gives i32[batch 1, length 8], but should give the logits"),
-        ("function(_, x) return x end", "", 'to continue a prompt, it needs the parameter { "decoder"'),
+        ("function(_, x) return x end", "", 'to continue a prompt, it needs the parameter { "decoding"'),
     ],
 )
 def test_a_model_that_cannot_predict(gimlet, predict, schema, message):

@@ -96,7 +96,7 @@ def test_the_student_starts_from_a_checkpoint_of_its_own(gimlet, run):
         ("distill.teacher_checkpoint=.", "has no usable checkpoint"),
         ("train.model.teacher.encoder.layers=1", "give the teacher the config that it was trained with"),
         ("train.model.student=DISTILL", "must be train.model itself"),
-        ("train.model.student.vocabulary_size=20", "the teacher's"),
+        ("train.model.student.vocab_size=20", "the teacher's"),
     ],
 )
 def test_faults_are_named(gimlet, run, override, message):

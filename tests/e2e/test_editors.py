@@ -44,7 +44,7 @@ def files(gimlet):
         ("train needs.gin FAST=", ["false", "true"]),
         ("train plain.lua adam", ["adamw."]),
         ("train plain.lua adamw.be", ["adamw.beta1=", "adamw.beta2="]),
-        ("train plain.lua eval/batch.s", ["batch.size="]),
+        ("train plain.lua eval/batch.s", ["batch.size=", "batch.size_multiple="]),
         ("train plain.lua train.optimizer.l", ["train.optimizer.lr="]),
         ("train plain.lua train.optimizer=sgd train.optimizer.m", ["train.optimizer.momentum="]),
         ("train plain.lua train.optimizer=ada", ["adafactor", "adagrad", "adamw"]),

@@ -92,9 +92,9 @@ def test_a_run_stops_and_resumes(gimlet):
 def test_a_language_model_answers_as_the_command_does(gimlet):
     gimlet.write("lm.lua", LANGUAGE_MODEL)
     gimlet.write("text.txt", TEXT)
-    calls = ["load lm.lua", "train run", "model_override sample.tokens=12", "open run", "infer_text the", "text"]
+    calls = ["load lm.lua", "train run", "model_override sample.max_tokens=12", "open run", "infer_text the", "text"]
     answers = read(gimlet, *calls, "evaluate", "infer_text the", "text")
-    expected = gimlet("infer", "run", "sample.tokens=12", "--json", input="the\nthe\n").stdout
+    expected = gimlet("infer", "run", "sample.max_tokens=12", "--json", input="the\nthe\n").stdout
     assert answers == expected.splitlines()
     results = embed(gimlet, "listen", "open run", "infer_text Q", "infer_numbers 100", "infer_text \udcff")
     assert results[-4:] == [

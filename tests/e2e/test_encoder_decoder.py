@@ -26,7 +26,7 @@ def test_padding_changes_no_result(gimlet, model):
     # Dropout draws by the place in the batch.
     steady = ["DROPOUT=0"] if model == "t5" else [f"{name}.dropout=0" for name in ("train.model", "attention", "block")]
     for run, padding in ("tight", ""), ("padded", ", bucket_width = 16, pad_to_boundary = true"):
-        data = f"parallel_text {{ file = 'pairs.tsv', joint_vocabulary = true }} | batch {{ size = 23{padding} }}"
+        data = f"parallel_text {{ files = 'pairs.tsv', joint_vocabulary = true }} | batch {{ size = 23{padding} }}"
         gimlet.write("data.lua", f"train.data = {data}")
         size = f"train.eval_data.batch.size={9 if padding else 1}"
         gimlet("train", "model.lua", "data.lua", size, *steady, *PROBE, "-o", run)
@@ -88,8 +88,8 @@ def test_embeddings_are_shared_as_asked(gimlet, share, tie, matrices):
         (["attention.position_bias=relative_buckets"], "cannot have a position_bias"),
         (["attention.position_bias=relative_buckets{max_distance=16}"], "half of the 32 buckets"),
         (["train.model.share_embeddings=true", "train.data.parallel_text.joint_vocabulary=false"], "one vocabulary"),
-        (["train.model.start_token=15"], "only 15 tokens"),
-        (["train.model.vocabulary_size=14"], "has 15 tokens"),
+        (["train.model.start_id=15"], "only 15 tokens"),
+        (["train.model.vocab_size=14"], "has 15 tokens"),
         (["train.model.positions=learned", "train.model.max_positions=6"], "too few for 7 tokens"),
         (["train.model.width=15", "attention.heads=1"], "even width"),
         (["train.data=synthetic{shape={3},classes=2}|batch{size=2}", "train.eval_data=none"], "pairs of sequences"),
@@ -142,13 +142,13 @@ def test_smoothing_and_z_loss_count_in_training_only(gimlet, options, loss):
     [("t5/model", [], 60_506_624), ("t5/model_1_1", [], 76_961_152), ("gpt2/model", ["LAYERS=6"], 81_912_576)],
 )
 def test_published_shapes_have_their_parameter_counts(gimlet, root, config, overrides, parameters):
-    data = ["train.data=synthetic{shape={8},vocabulary_size=32100}|batch{size=2}", "train.steps=1"]
+    data = ["train.data=synthetic{shape={8},vocab_size=32100}|batch{size=2}", "train.steps=1"]
     assert gimlet.json("plan", root / f"configs/{config}.lua", *data, *overrides)["parameters"] == parameters
 
 
 def test_t5_starts_as_t5x_does(gimlet):
     write_model(gimlet, "t5")
-    gimlet("train", "model.lua", "WIDTH=64", "HEAD_SIZE=16", "HIDDEN=100", *PROBE, "-o", "run")
+    gimlet("train", "model.lua", "WIDTH=64", "HEAD_WIDTH=16", "HIDDEN=100", *PROBE, "-o", "run")
     weights = read_arrays(gimlet.folder / "run", "params")
     fans = {"tokens": 1, "head/weight": 64, "encoder/1/feed_forward/down/weight": 100}
     for part, fan in ("query", 64 * 16), ("key", 64), ("output", 32):

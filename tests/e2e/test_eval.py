@@ -59,13 +59,13 @@ def assert_as_in_training(run, evaluations):
 @pytest.mark.parametrize(
     ("flags", "expected", "warning"),
     [
-        ("--first 0", [2, 4, 6, 8, 10, 12], ""),
-        ("--first 4 --last 8", [4, 6, 8], ""),
-        ("--first 2 --last 11 --interval 4", [2, 6, 10], ""),
-        ("--interval 4", [4, 8, 12], ""),
-        ("--last 5", [2, 4], ""),
-        ("--first 6 --interval 3", [6, 12], "no usable checkpoint at step 9\n"),
-        ("--first 10 --last 21 --interval 2", [10, 12], "at step 14, nor up to step 20\n"),
+        ("--from 0", [2, 4, 6, 8, 10, 12], ""),
+        ("--from 4 --to 8", [4, 6, 8], ""),
+        ("--from 2 --to 11 --every 4", [2, 6, 10], ""),
+        ("--every 4", [4, 8, 12], ""),
+        ("--to 5", [2, 4], ""),
+        ("--from 6 --every 3", [6, 12], "no usable checkpoint at step 9\n"),
+        ("--from 10 --to 21 --every 2", [10, 12], "at step 14, nor up to step 20\n"),
     ],
 )
 def test_a_range_gives_what_training_measured(gimlet, finished, flags, expected, warning):
@@ -79,8 +79,8 @@ def test_a_range_gives_what_training_measured(gimlet, finished, flags, expected,
 
 def test_results_are_kept_beside_the_runs_own_files(gimlet, finished):
     before = {path: state for path, state in snapshot(finished).items() if path.is_file()}
-    averaged = gimlet.json("eval", "run", "--first", 10)["evaluations"]
-    live = gimlet.json("eval", "run", "--first", 12, "--weights", "live", "EXAMPLES=7")["evaluations"]
+    averaged = gimlet.json("eval", "run", "--from", 10)["evaluations"]
+    live = gimlet.json("eval", "run", "--from", 12, "--weights", "live", "EXAMPLES=7")["evaluations"]
     assert before.items() <= snapshot(finished).items()
     assert kept(finished) == [*(one | {"overrides": []} for one in averaged), live[0] | {"overrides": ["EXAMPLES=7"]}]
     files = sorted(finished.glob("tensorboard/eval-*/*"))
@@ -95,7 +95,7 @@ def test_results_are_kept_beside_the_runs_own_files(gimlet, finished):
 
 def test_a_folder_that_takes_no_results_loses_none(gimlet, finished):
     (finished / "evaluations.jsonl").mkdir()
-    done = gimlet("eval", "run", "--first", 10)
+    done = gimlet("eval", "run", "--from", 10)
     assert [line.split()[1] for line in done.stdout.splitlines()] == ["10", "12"]
     assert done.stderr.count("the results are not kept") == 1
 
@@ -104,22 +104,22 @@ def test_the_weights_are_chosen_by_a_flag(gimlet, finished):
     live, averaged = (gimlet.json("eval", "run", "--weights", name) for name in ("live", "averaged"))
     assert live == gimlet.json("eval", "run", "train.moving_average=0") != averaged == gimlet.json("eval", "run")
     gimlet(*TRAIN, "-o", "plain", "train.moving_average=0")
-    assert "no averaged weights" in gimlet.error("eval", "plain", "--weights=averaged", "--first=0")
+    assert "no averaged weights" in gimlet.error("eval", "plain", "--weights=averaged", "--from=0")
 
 
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("run --first 8 --last 4", "--last is '4', but must be a whole number of at least 8"),
-        ("run --interval 0", "--interval is '0'"),
-        ("run --first 13", "it has 6, from step 2 to step 12"),
+        ("run --from 8 --to 4", "--to is '4', but must be a whole number of at least 8"),
+        ("run --every 0", "--every is '0'"),
+        ("run --from 13", "it has 6, from step 2 to step 12"),
         ("run --timeout 5", "--timeout needs --watch"),
         ("run --watch --timeout 5m", "--timeout is '5m'"),
         ("run --weights ema", "must be live or averaged"),
         ("run --aes=maybe", "must be true or false"),
         ("run --watch WIDHT=3", "WIDTH"),
         ("run/checkpoints/step-00000002.h5 --watch", "needs a run's folder"),
-        ("absent --first 0", "there is no run 'absent'"),
+        ("absent --from 0", "there is no run 'absent'"),
         ("gs://bucket/run --watch", "mount it"),
     ],
 )
@@ -129,14 +129,14 @@ def test_bad_requests(gimlet, finished, words, message):
 
 def test_a_damaged_checkpoint_is_passed_over(gimlet, finished):
     flip_bit(checkpoints(finished)[-2], "params/body/1/weight")
-    done = gimlet("eval", "run", "--first", 8, "--json")
+    done = gimlet("eval", "run", "--from", 8, "--json")
     assert steps(json.loads(done.stdout)) == [8, 12]
     assert "passing over step 10" in done.stderr
-    assert "no usable checkpoint in the range" in gimlet.error("eval", "run", "--first=10", "--last=10", status=1)
+    assert "no usable checkpoint in the range" in gimlet.error("eval", "run", "--from=10", "--to=10", status=1)
 
 
 def test_a_watch_may_start_before_its_run(gimlet, run):
-    with started(gimlet, "eval", "run", "--watch", "--first=0", "--json") as watcher:
+    with started(gimlet, "eval", "run", "--watch", "--from=0", "--json") as watcher:
         assert "waiting for a run to start" in watcher.stderr.readline()
         gimlet(*TRAIN, "-o", "run")
         status, result, _ = outcome(watcher)
@@ -200,7 +200,7 @@ def test_a_signal_or_the_last_step_ends_a_watch_of_a_live_run(gimlet, run):
             watcher.terminate()
             status, result, _ = outcome(watcher)
         assert (status, result["status"], steps(result)) == (128 + signal.SIGTERM, "interrupted", [12])
-        assert steps(gimlet.json("eval", "run", "--watch", "--first=10", "--last=12")) == [10, 12]
+        assert steps(gimlet.json("eval", "run", "--watch", "--from=10", "--to=12")) == [10, 12]
 
 
 def test_aes_without_the_hook_gets_a_warning_in_training(gimlet, run):
@@ -223,8 +223,8 @@ def test_the_trainer_and_the_evaluator_take_the_same_flags(gimlet, run):
 @needs_mpi
 def test_a_range_on_two_ranks(gimlet, finished):
     flip_bit(checkpoints(finished)[-2], "average/body/1/weight")
-    alone = gimlet.json("eval", "run", "--first=6")["evaluations"]
-    done = mpirun(gimlet, 2, "eval", "run", "--first=6", "--json")
+    alone = gimlet.json("eval", "run", "--from=6")["evaluations"]
+    done = mpirun(gimlet, 2, "eval", "run", "--from=6", "--json")
     together = json.loads(done.stdout)["evaluations"]
     assert [one["eval"] for one in together] == [pytest.approx(one["eval"]) for one in alone]
     assert [line["step"] for line in kept(finished)] == [6, 8, 12] * 2

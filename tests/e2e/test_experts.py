@@ -12,7 +12,7 @@ MODEL = f"""
 train.model = language_model {{ width = 16, body = transformer {{ layers = 2, other_every = 2,
   other_block = block {{ feed_forward = mixture_of_experts {{ experts = 4, hidden = 24 }} }} }} }}
 router.noise, router.importance_weight, router.load_weight, router.switch_weight = 1, 0.1, 0.1, 0.1
-local function tokens(count) return synthetic {{ shape = {{ 9 }}, vocabulary_size = 37, examples = count }} end
+local function tokens(count) return synthetic {{ shape = {{ 9 }}, vocab_size = 37, examples = count }} end
 train.data = tokens(64) | shuffle {{}} | batch {{ size = 8 }}
 train.eval_data = tokens(11) | batch {{ size = 8 }}
 train.optimizer = sgd {{ lr = 0.3, momentum = 0.5 }}

@@ -23,7 +23,7 @@ def test_the_default_is_vgg_19(gimlet):
 
 
 def test_vgg_starts_with_its_own_deviations(gimlet):
-    experiment(gimlet, "vgg { channels = { 16, 64 }, depths = { 1, 1 }, pooled_size = 2, hidden = { 40 } }", "8, 8")
+    experiment(gimlet, "vgg { channels = { 16, 64 }, layers = { 1, 1 }, pooled_size = 2, hidden = { 40 } }", "8, 8")
     found = weights_after(gimlet, "train.optimizer=sgd{lr=0}")
     assert found["params/body/stages/2/1/weight"].std() == pytest.approx(math.sqrt(2 / (9 * 64)), rel=0.03)
     assert found["params/body/hidden/1/weight"].std() == pytest.approx(0.01, rel=0.03)
@@ -58,7 +58,7 @@ def test_adafactor_knows_the_axes_of_kernels(gimlet):
         ("max_pool { size = 11 }", "12, 10", "a window of size 11 does not fit"),
         ("average_pool { padding = 2 }", "12, 10", "the padding is 2, but should be at most half the size, 2"),
         ("vgg {}", "28, 28", "the images are too small for 5 stages"),
-        ("vgg { channels = { 8, 8 } }", "32, 32", "`channels` has 2 stages, but `depths` has 5"),
+        ("vgg { channels = { 8, 8 } }", "32, 32", "`channels` has 2 stages, but `layers` has 5"),
     ],
 )
 def test_a_layer_that_does_not_fit_is_refused(gimlet, body, shape, message):

@@ -72,7 +72,7 @@ def test_cifar10_from_a_folder_or_files(gimlet):
     gimlet.write("c/cifar-10-batches-bin/data_batch_2.bin.gz", gzip.compress(second.tobytes()))
     path = gimlet.write("c/cifar-10-batches-bin/test_batch.bin", test.tobytes())
     assert_records(training_examples(gimlet, 'cifar10 { folder = "c" }', 8), np.concatenate([first, second, first]))
-    files = f'cifar10 {{ files = {{ "{path}" }} }}'
+    files = f'cifar10 {{ files = "{path}" }}'
     assert_records(training_examples(gimlet, files, 4), test)
     assert_records(evaluation_examples(gimlet, files, f'cifar10 {{ folder = "{path.parent}", split = "test" }}'), test)
 

@@ -12,7 +12,7 @@ from conftest import Gimlet
 from data_files import CLASSIFIER, LANGUAGE_MODEL, idx_bytes, write_idx_pair
 
 GREEDY = "sample.temperature=0"
-TOKENS = "sample.tokens"
+TOKENS = "sample.max_tokens"
 
 
 def trained(tmp_path_factory, files, *overrides):
@@ -221,7 +221,7 @@ def test_bytes_that_are_no_text_are_escaped(tmp_path_factory):
 
 
 def test_a_model_of_bare_ids_reads_and_writes_ids(tmp_path_factory):
-    config = re.sub(r"text \{.*?\}", "synthetic { shape = { 8 }, vocabulary_size = 5, examples = 8 }", LANGUAGE_MODEL)
+    config = re.sub(r"text \{.*?\}", "synthetic { shape = { 8 }, vocab_size = 5, examples = 8 }", LANGUAGE_MODEL)
     model = trained(tmp_path_factory, {"config.lua": config})
     (result,) = infer_json(model, "4 0 2\n", f"{TOKENS}=4")
     assert result["prompt"] == [4, 0, 2]

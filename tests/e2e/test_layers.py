@@ -58,7 +58,7 @@ def test_chosen_layers_take_the_other_block(gimlet):
         (["transformer.other_every=2"], "there is no other_block"),
         (["transformer.other_block=block", "transformer.other_layers=[4]"], "there is no layer 4"),
         (["transformer.block=matrix_square"], "each example must be a square matrix"),
-        (["train.data=synthetic{shape={3},vocabulary_size=5}|batch{size=1}"], "needs data with a real input"),
+        (["train.data=synthetic{shape={3},vocab_size=5}|batch{size=1}"], "needs data with a real input"),
         (
             [
                 "train.model.body=vision_transformer{patches=mlp{hidden={2}},body=block}",
@@ -110,7 +110,7 @@ def test_a_tied_head_can_have_a_bias(gimlet):
     gimlet.write(
         "c.lua",
         """train.model = language_model { width = 4, body = block {}, tie_embeddings = true, head_bias = true }
-        train.data = synthetic { shape = { 3 }, vocabulary_size = 7 } | batch { size = 2 }
+        train.data = synthetic { shape = { 3 }, vocab_size = 7 } | batch { size = 2 }
         train.steps = 1""",
     )
     gimlet("train", "c.lua", "-o", "run")

@@ -17,7 +17,7 @@ train.steps, train.log_every = 6, 1
 LANGUAGE_MODEL = """
 train.model = language_model { width = 8, dropout = 0.1, body = transformer { layers = 2 } }
 attention.heads, attention.dropout, block.dropout = 2, 0.1, 0.1
-train.data = synthetic { shape = { 7 }, vocabulary_size = 11, examples = 40 } | shuffle {} | batch { size = 12 }
+train.data = synthetic { shape = { 7 }, vocab_size = 11, examples = 40 } | shuffle {} | batch { size = 12 }
 train.steps, train.log_every = 6, 1
 """
 

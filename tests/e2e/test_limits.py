@@ -136,7 +136,7 @@ def source(text, model="classifier {}"):
 
 
 def pairs(tokenizer):
-    return source(f'parallel_text {{ file = "pairs", tokenizer = {tokenizer} }}', TRANSLATION)
+    return source(f'parallel_text {{ files = "pairs", tokenizer = {tokenizer} }}', TRANSLATION)
 
 
 TABLE = source('tabular { files = "data", label = "y" }', "table_model {}")
@@ -145,12 +145,12 @@ IDX = source('idx { images = "data", labels = "data" }')
 COCO = source('coco { annotations = "data", images = ".", size = { 8, 8 } }')
 DATA = {
     "a line of parallel text": (
-        source('parallel_text { file = "data", tokenizer = bytes {} }', TRANSLATION),
+        source('parallel_text { files = "data", tokenizer = bytes {} }', TRANSLATION),
         {"data": bomb(b"a\tb\n", b"x")},
         "data', line 2: the line is longer than 64.0 MiB",
     ),
     "a line whose words are counted": (
-        source('parallel_text { file = "data" }', TRANSLATION),
+        source('parallel_text { files = "data" }', TRANSLATION),
         {"data": bomb(b"a\tb\n", b"x")},
         "data', line 2: the line is longer than 64.0 MiB",
     ),

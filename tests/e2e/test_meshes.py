@@ -12,7 +12,7 @@ pytestmark = needs_mpi
 STEPS = 20
 # The vocabulary and the batches divide by no mesh. The last batch of the evaluation has one example.
 TOKENS = """
-local function tokens(count) return synthetic { shape = { 9 }, vocabulary_size = 37, examples = count } end
+local function tokens(count) return synthetic { shape = { 9 }, vocab_size = 37, examples = count } end
 train.data = tokens(60) | shuffle {} | batch { size = 7 }
 train.eval_data = tokens(11) | batch { size = 5 }
 """
@@ -26,7 +26,7 @@ MODELS = {
     + 'train.optimizer, standard_rules.additional = sgd { lr = 0.1, momentum = 0.9 }, { "expert=data" }\n',
     "vgg": """
 train.model = classifier {
-  body = vgg { channels = { 4, 6 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 8, 10 }, dropout = 0.1 },
+  body = vgg { channels = { 4, 6 }, layers = { 1, 2 }, pooled_size = 3, hidden = { 8, 10 }, dropout = 0.1 },
 }
 vgg.hidden_init = scaled_normal { gain = 2 }
 train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 5 }
@@ -117,7 +117,7 @@ def test_rules_of_ones_own_train_and_decode_as_one_rank(gimlet, mesh, rules):
     mpirun(gimlet, mesh[0] * mesh[1], "train", "model.lua", *layout, "-o", "many")
     losses = [[line["loss"] for line in metrics(gimlet.folder / run)] for run in ("one", "many")]
     assert losses[1] == pytest.approx(losses[0], abs=1e-4)
-    infer = ("infer", "one", "--input", gimlet.write("prompts", "1 2 3\n4\n"), "sample.tokens=12")
+    infer = ("infer", "one", "--input", gimlet.write("prompts", "1 2 3\n4\n"), "sample.max_tokens=12")
     assert mpirun(gimlet, mesh[0] * mesh[1], *infer, *layout).stdout == gimlet(*infer).stdout
 
 

@@ -115,7 +115,7 @@ def test_a_run_resumed_across_a_change_of_k_keeps_its_bits(gimlet, run):
 
 def test_aes_takes_k_from_each_checkpoint(gimlet, run):
     logged = metrics(run, "eval")
-    series = gimlet.json("eval", "run", "--first", 0, "--aes")["evaluations"]
+    series = gimlet.json("eval", "run", "--from", 0, "--aes")["evaluations"]
     assert [result["eval"] for result in series] == [only_metrics(line) for line in logged]
     flags = ["--config_path", "model.lua", "--output_dir", "run", "--gin_bindings", "train.threads = 1"]
     assert gimlet.json("eval", *flags, "--aes")["eval"] == only_metrics(logged[-1])
@@ -206,7 +206,7 @@ def test_the_shipped_config_takes_one_expert_as_a_dense_baseline(gimlet, root):
 def test_the_shipped_config_takes_a_coco_folder(gimlet, root):
     multitask_case.write_scenes(gimlet.folder)
     files = [f"COCO_{split}{part}" for split in ("TRAIN", "EVAL") for part in ("=scenes.json", "_IMAGES=scenes")]
-    small = ["STEPS=2", "GRID=2", "PATCH=4", "LAYERS=2", "eval/subset.count=8", "adaptive_experts.every=1"]
+    small = ["STEPS=2", "GRID=2", "PATCH=4", "LAYERS=2", "eval/subset.max_examples=8", "adaptive_experts.every=1"]
     summary = gimlet.json("train", root / "configs/multitask.lua", "COCO=.", *files, *small, "-o", "run")
     assert {"cls/accuracy", "det/box_ap50", "det/mask_ap"} <= summary["eval"].keys()
     assert arrays(checkpoints(gimlet.folder / "run")[-1])["params/det/head/classes/bias"].shape == (4,)

@@ -127,9 +127,9 @@ def test_auto_config_is_the_published_recipe(gimlet):
         "train.optimizer.lr.warmup": 8000,
         "train.clip_norm": 0,
         "train.model.loss.label_smoothing": 0.1,
-        "train.model.decoding.width": 4,
+        "train.model.decoding.beam_width": 4,
         "train.model.decoding.length_penalty": 0,
-        "train.model.decoding.tokens": 250,
+        "train.model.decoding.max_tokens": 250,
         "train.data.batch.size": 3072,
         "train.data.batch.unit": "tokens",
         "train.data.shuffle.window": 0,
@@ -183,7 +183,7 @@ KEYS = [
     ({"auto_config": True, "params": {"optimizer_params": {"beta_1": 0.8}, "decay_type": None}},
      {"optimizer.beta1": 0.8, "optimizer.beta2": 0.999, "optimizer.lr": 2}),
     ({"params": {"beam_width": 5, "minimum_decoding_length": 2}, "infer": {"n_best": 3}},
-     {"model.decoding.width": 5, "model.decoding.n_best": 3, "model.decoding.min_tokens": 2}),
+     {"model.decoding.beam_width": 5, "model.decoding.n_best": 3, "model.decoding.min_tokens": 2}),
     ({"params": {"beam_width": 5, "num_hypotheses": 0}}, {"model.decoding.n_best": 5}),
     ({"params": {"beam_width": 1, "sampling_topk": 0, "sampling_temperature": 0.7}},
      {"model.decoding": "sample", "model.decoding.top_k": 0, "model.decoding.temperature": 0.7}),
@@ -356,7 +356,7 @@ def test_distillation_takes_the_keys_of_its_own_and_averages_the_student(gimlet,
     command = [DISTILL, DATA, override(keys), f"TEACHER_CONFIG={config.name}", "STUDENT_WIDTH=4", *TINY]
     model = below(gimlet.json("show", *command)["values"], "train.model.")
     assert [model[name] for name in ("temperature", "soft_weight", "hard_weight")] == [3, 0.5, 2]
-    assert model["student.decoding.width"] == 2
+    assert model["student.decoding.beam_width"] == 2
     assert "warning" not in gimlet("train", *command).stderr
     first, second = (arrays(path)["params/target/tokens"] for path in checkpoints("run"))
     (student,) = Path("run/student").glob("**/*.h5")

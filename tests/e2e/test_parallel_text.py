@@ -16,7 +16,7 @@ local function stack(cross)
   return transformer { layers = 1, block = block { attention = attend, cross_attention = cross, dropout = DROPOUT } }
 end
 train.model = encoder_decoder { width = 8, dropout = DROPOUT, encoder = stack(none), decoder = stack(attend) }
-train.data = parallel_text { file = FILE } | shuffle {} | batch { size = 2 } | prefetch {}
+train.data = parallel_text { files = FILE } | shuffle {} | batch { size = 2 } | prefetch {}
 train.optimizer = sgd { lr = 0.1 }
 train.steps, train.threads, train.log_every = 12, 1, 1
 """
@@ -103,7 +103,7 @@ def move_checkpoint(run, step, passes):
 
 
 @pytest.mark.parametrize(
-    "options", [["train.data=parallel_text{file=FILE}|batch{size=2}"], MIXED], ids=["plain", "mixed"]
+    "options", [["train.data=parallel_text{files=FILE}|batch{size=2}"], MIXED], ids=["plain", "mixed"]
 )
 @pytest.mark.parametrize("step", [660_000, 10**12])
 def test_a_late_checkpoint_resumes_by_seeking(gimlet, options, step):
@@ -207,9 +207,9 @@ def test_the_memory_plan_covers_a_short_batch_that_ranks_cannot_share(gimlet):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["batch.multiple=4"], "is 2, but multiple is 4"),
+        (["batch.size_multiple=4"], "is 2, but size_multiple is 4"),
         (["batch.pad_to_boundary=true"], "there are no buckets"),
-        (["parallel_text.source=pairs.tsv"], "set either source and target, or file"),
+        (["parallel_text.source=pairs.tsv"], "set either source and target, or files"),
         (["parallel_text.weights=[1,2]"], "one item for each file"),
         (["parallel_text.joint_vocabulary=true", "parallel_text.target_tokenizer=bytes"], "has one tokenizer"),
     ],

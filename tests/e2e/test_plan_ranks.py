@@ -8,7 +8,7 @@ import pytest
 
 CONFIG = """
 train.model = language_model { width = 16, body = transformer { layers = 1 } }
-train.data = synthetic { shape = { 8 }, vocabulary_size = 37 } | batch { size = 64 }
+train.data = synthetic { shape = { 8 }, vocab_size = 37 } | batch { size = 64 }
 train.steps, train.threads = 1, 1
 """
 MLP = """
@@ -64,7 +64,7 @@ def test_the_most_loaded_rank_is_described(gimlet):
 
 def test_a_batch_that_is_too_small_to_divide_is_counted_and_told(gimlet):
     def plan(examples, *more):
-        data = f"train.eval_data=synthetic{{shape={{8}},vocabulary_size=37,examples={examples}}}|batch{{size=64}}"
+        data = f"train.eval_data=synthetic{{shape={{8}},vocab_size=37,examples={examples}}}|batch{{size=64}}"
         done = gimlet("plan", "a.lua", data, *more, "--ranks", 64, "--json")
         return json.loads(done.stdout)["memory_bytes"]["activations"], done.stderr
 

@@ -86,7 +86,7 @@ def test_a_language_model_trains_and_decodes_as_its_twin(gimlet):
     gimlet.write("twin.lua", LANGUAGE_MODEL.replace("language_model", "twin_language_model"))
     twin, run = train(gimlet, "twin", "lm.lua"), train(gimlet, "run", "twin.lua")
     assert_same_training(run, twin)
-    ask = ("sample.tokens=20", *WITH_TWINS)
+    ask = ("sample.max_tokens=20", *WITH_TWINS)
     assert gimlet.json("infer", run, *ask, input="the\n") == gimlet.json("infer", twin, *ask, input="the\n")
 
 

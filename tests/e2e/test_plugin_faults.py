@@ -54,7 +54,7 @@ BAD_SCHEMAS = [
     (LAYER + 'FIELD("a", "string", "z", "x|y");', 'the default "z" should be one of "x", "y"'),
     (LAYER + 'FIELD("a", "layer", "adamw", NULL);', "adamw"),
     (LAYER + 'FIELD("a", "layer", "mlpp", NULL);', "mlpp"),
-    (LAYER + 'FIELD("a", "decoder", NULL, NULL);', "only a model's field 'decoder' can have this type"),
+    (LAYER + 'FIELD("a", "decoding", NULL, NULL);', "only a model's field 'decoding' can have this type"),
     (LAYER + 'FIELD("a b", "number", "1", NULL);', "'a b'"),
     (LAYER + 'FIELD(NULL, "number", "1", NULL);', "name"),
     (LAYER + 'FIELD("a", "number", "1", NULL); FIELD("a", "number", "1", NULL);', "mine.a: it is defined twice"),

@@ -84,7 +84,7 @@ def test_an_import_answers_as_transformers_does_and_exports_the_same_tensors(gim
     loss = gimlet.json("eval", "model.h5", *evaluation(name))["eval"]["loss"]
     assert loss == pytest.approx(ANSWERS[name]["loss"], rel=1e-5)
     prompts = "".join(prompt + "\n" for prompt in case.PROMPTS)
-    lines = gimlet("infer", "model.h5", f"greedy.tokens={case.TOKENS}", "--json", input=prompts).stdout.splitlines()
+    lines = gimlet("infer", "model.h5", f"greedy.max_tokens={case.TOKENS}", "--json", input=prompts).stdout.splitlines()
     outputs = [json.loads(line)["continuation" if name == "gpt2" else "translation"] for line in lines]
     assert outputs == ANSWERS[name]["outputs"]
 
@@ -120,7 +120,7 @@ def test_fine_tuning_refuses_what_is_no_such_model(gimlet):
     make_folder(gimlet, "gpt2")
     assert "cannot read the run or checkpoint 'model.h5'" in gimlet.error(*tuning("t5"))
     gimlet(*IMPORT)
-    assert "'model.h5' has no macro HEAD_SIZE" in gimlet.error(*tuning("t5"))
+    assert "'model.h5' has no macro HEAD_WIDTH" in gimlet.error(*tuning("t5"))
     assert "add EVAL=FILE" in gimlet.error("eval", "model.h5")
     assert "no vocabulary to borrow" in gimlet.error(*tuning("gpt2"), "warm_start.from=none")
 
@@ -314,7 +314,7 @@ def test_a_model_that_bindings_changed_is_not_passed_off_as_its_family(gimlet):
 def pretraining(gimlet):
     gimlet.env["XDG_CACHE_HOME"] = str(gimlet.folder / "cache")
     gimlet.write("text", "\n".join(line for line in varied_lines(300) if line.isascii() and "<" not in line) * 5)
-    shape = ("VERSION=1.1", "WIDTH=8", "HEADS=2", "HEAD_SIZE=4", "HIDDEN=8", "LAYERS=1", "PIECES=150", "LENGTH=20")
+    shape = ("VERSION=1.1", "WIDTH=8", "HEADS=2", "HEAD_WIDTH=4", "HIDDEN=8", "LAYERS=1", "PIECES=150", "CONTEXT=20")
     recipe = ("BATCH=4", "STEPS=6", "WARMUP=100", "train.log_every=1", "train.threads=1")
     return ("train", ROOT / "configs/t5/pretrain.lua", "TEXT=text", *shape, *recipe)
 

@@ -46,7 +46,7 @@ def pairs(gimlet, draw):
 
     for name in "ab":
         gimlet.write(f"{name}.tsv", as_text([sentence(), sentence()] for _ in range(draw.randint(4, 12))))
-    return TRANSLATOR, 'parallel_text { file = "a.tsv,b.tsv" }', []
+    return TRANSLATOR, 'parallel_text { files = "a.tsv,b.tsv" }', []
 
 
 def clicks(gimlet, draw):

@@ -126,7 +126,7 @@ def test_each_key_reaches_its_parameter(gimlet):
         "train.data.criteo.vocab_sizes": [7, 9],
         "train.data.criteo.multi_hot_sizes": [2, 3],
         "train.eval_data.criteo.files": "/b/*",
-        "train.eval_data.subset.count": 10000,
+        "train.eval_data.subset.max_examples": 10000,
         "train.model.embeddings.widths": [4, 6],
         "train.model.embeddings.split_above": 8,
         "train.model.interaction.layers": 2,

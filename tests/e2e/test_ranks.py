@@ -387,8 +387,8 @@ def test_eval_and_infer_print_once_what_one_rank_does(gimlet):
     infer = ("infer", "run", "--input", "prompts")
     assert mpirun(gimlet, 2, *infer, "mesh.model=2").stdout == gimlet(*infer).stdout
     flip_bit(checkpoints(gimlet.folder / "run")[1], "config")
-    alone = gimlet.json("eval", "run", "--first", 0)["evaluations"]
-    done = mpirun(gimlet, 4, "eval", "run", "--first", 0, *SHARDED, "--json")
+    alone = gimlet.json("eval", "run", "--from", 0)["evaluations"]
+    done = mpirun(gimlet, 4, "eval", "run", "--from", 0, *SHARDED, "--json")
     together = json.loads(done.stdout)["evaluations"]
     assert [result["step"] for result in together] == [4, 9] and done.stderr.count("passing over step 8") == 1
     assert [result["eval"] for result in together] == [pytest.approx(result["eval"], rel=1e-5) for result in alone]

@@ -430,7 +430,7 @@ def test_a_torn_log_is_mended(gimlet, run, unbroken, tear):
 def test_a_torn_line_of_evaluations_spoils_no_later_one(gimlet, run):
     gimlet(*TRAIN)
     log = gimlet.write("run/evaluations.jsonl", '{"step": 4, "wei')
-    gimlet("eval", "run", "--first", 0)
+    gimlet("eval", "run", "--from", 0)
     assert [json.loads(line)["step"] for line in log.read_text().splitlines()[1:]] == [8, 12]
 
 

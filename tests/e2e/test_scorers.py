@@ -89,6 +89,6 @@ def test_ranks_score_alike(gimlet):
 def test_scorers_that_cannot_apply_are_refused_before_training(gimlet):
     write_task(gimlet)
     assert "there already is a metric 'bleu'" in gimlet.error("plan", "config.lua", "train.scorers={bleu{}, bleu{}}")
-    data = "synthetic{shape={4}, vocabulary_size=5} | batch{size=2}"
+    data = "synthetic{shape={4}, vocab_size=5} | batch{size=2}"
     message = gimlet.error("plan", "config.lua", SCORERS, f"train.data={data}", f"train.eval_data={data}")
     assert "it needs parallel_text" in message

@@ -17,8 +17,8 @@ local function stack(cross)
   return transformer { layers = 1, block = block { attention = attend, cross_attention = cross } }
 end
 train.model = encoder_decoder { width = 4, encoder = stack(none), decoder = stack(attend) }
-train.data = parallel_text { file = "pairs.tsv" } | shuffle {} | batch { size = 1 } | prefetch {}
-train.eval_data = parallel_text { file = "pairs.tsv" } | subset { count = 8 } | batch { size = 2 }
+train.data = parallel_text { files = "pairs.tsv" } | shuffle {} | batch { size = 1 } | prefetch {}
+train.eval_data = parallel_text { files = "pairs.tsv" } | subset { max_examples = 8 } | batch { size = 2 }
 train.optimizer = sgd { lr = 0.01 }
 """
 

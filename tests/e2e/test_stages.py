@@ -126,7 +126,7 @@ def test_subsets_share_out_the_examples_whatever_the_seed(gimlet, scatter):
 
 def test_one_batch_of_synthetic_features_for_ever(gimlet):
     pipeline = 'synthetic { shape = { 50, 8 }, axes = { "length", "embed" }, low = -1, high = 1 / 6 }'
-    [found] = training_examples(gimlet, pipeline + " | subset { count = 4 }", 4, steps=3, target=False)
+    [found] = training_examples(gimlet, pipeline + " | subset { max_examples = 4 }", 4, steps=3, target=False)
     assert np.array_equal(found, np.tile(found[:4], (3, 1, 1))) and not np.array_equal(found[0], found[1])
     assert -1 <= found.min() < -0.95 and 0.12 < found.max() <= 1 / 6
     assert "f32[length 50, embed 8]" in refusal(gimlet, f"{pipeline} | {NORMALIZE}", status=2)

@@ -247,6 +247,6 @@ def test_a_checkpoint_alone_serves_infer(gimlet, t5, bpe, family):
     shutil.copy(gimlet.folder / train(gimlet, 'huggingface_tokenizer { folder = "model" }'), gimlet.folder / "alone.h5")
     shutil.rmtree(gimlet.folder / "model")
     (gimlet.folder / "text").unlink()
-    answer = json.loads(gimlet("infer", "alone.h5", "sample.tokens=20", "--json", input="The quick\n").stdout)
+    answer = json.loads(gimlet("infer", "alone.h5", "sample.max_tokens=20", "--json", input="The quick\n").stdout)
     assert answer["prompt"] == "The quick" and len(answer["continuation"]) >= 10
     assert not set("▁Ġ") & set(answer["continuation"])

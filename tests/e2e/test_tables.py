@@ -315,7 +315,7 @@ def test_a_small_noisy_table_does_about_as_well_as_ridge_regression(gimlet):
 
 @pytest.mark.parametrize("label", ["kind", "price"])
 def test_the_penalty_is_the_squared_weights_over_the_rows(gimlet, label):
-    settings = ("table_model.penalty=3", "train.steps=1", "train.optimizer=sgd{lr=0}", "train.accumulate=2")
+    settings = ("table_model.l2_weight=3", "train.steps=1", "train.optimizer=sgd{lr=0}", "train.accumulate=2")
     train(gimlet, CLEAN, *settings, label=label)
     stored = arrays(checkpoints(gimlet.folder / "run")[-1])
     squares = sum((array**2).sum() for name, array in stored.items() if "params" in name and array.ndim == 2)

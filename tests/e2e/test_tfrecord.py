@@ -37,7 +37,7 @@ def test_an_image_and_its_label_are_found(gimlet):
 
 def test_plain_bytes_take_a_shape(gimlet):
     gimlet.write("data", tfrecords({"raw": pixels.tobytes(), "y": [0.5, float(i)]} for i, pixels in enumerate(PIXELS)))
-    images, targets = tapped(gimlet, source('input = { "raw" }, shape = { 4, 5, 3 }, target = "y"'), 6, ids=False)
+    images, targets = tapped(gimlet, source('input = { "raw" }, shape = { 4, 5, 3 }, label = "y"'), 6, ids=False)
     assert np.array_equal(images, PIXELS / np.float32(255)) and targets.tolist() == [[0.5, i] for i in range(6)]
 
 
@@ -91,9 +91,9 @@ def test_the_published_samples(gimlet, sample_data):
     )
     summary = gimlet.json("train", config, "adamw.lr=0.01", "train.log_every=10")
     assert summary["train"]["accuracy"] == 1 and summary["eval"]["accuracy"] >= 0.25
-    penguins = f'tfrecord {{ files = "{folder}/penguin-*", input = {{ "body_mass_g" }}, target = "species" }}'
+    penguins = f'tfrecord {{ files = "{folder}/penguin-*", input = {{ "body_mass_g" }}, label = "species" }}'
     assert sorted(set(tapped(gimlet, penguins, 334, ids=False)[1])) == [0, 1, 2]
-    adults = f'tfrecord {{ files = "{folder}/adult_test.recordio.gz", input = {{ "age" }}, target = "education_num" }}'
+    adults = f'tfrecord {{ files = "{folder}/adult_test.recordio.gz", input = {{ "age" }}, label = "education_num" }}'
     ages = np.loadtxt(sample_data("adult/adult_test.csv"), delimiter=",", skiprows=1, usecols=0)
     assert np.array_equal(tapped(gimlet, adults, 9769, ids=False)[0].ravel(), ages)
 

@@ -27,9 +27,9 @@ def train_pairs(gimlet, tokenizer, run="run"):
     [
         ("", "b z a y c"),
         ("min_count = 2", "b z a"),
-        ("max_size = 6", "b z"),
+        ("size = 6", "b z"),
         ("size_multiple = 3", "b z a y c"),
-        ("max_size = 6, size_multiple = 8", "b z averyunlikelytoken0 averyunlikelytoken1"),
+        ("size = 6, size_multiple = 8", "b z averyunlikelytoken0 averyunlikelytoken1"),
     ],
 )
 def test_words_come_by_falling_count_then_first_use_and_load_again(gimlet, options, words):

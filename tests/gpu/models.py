@@ -17,12 +17,12 @@ train.eval_data = synthetic { shape = { 9, 5 }, classes = 7, examples = 50 } | b
 LANGUAGE_MODEL = """
 train.model = language_model { width = 16, dropout = 0.1, body = transformer { layers = 2 } }
 attention.heads, attention.dropout, block.dropout = 2, 0.1, 0.1
-train.data = synthetic { shape = { 19 }, vocabulary_size = 37, examples = 60 } | shuffle {} | batch { size = 2 }
-train.eval_data = synthetic { shape = { 19 }, vocabulary_size = 37, examples = 5 } | batch { size = 3 }
+train.data = synthetic { shape = { 19 }, vocab_size = 37, examples = 60 } | shuffle {} | batch { size = 2 }
+train.eval_data = synthetic { shape = { 19 }, vocab_size = 37, examples = 5 } | batch { size = 3 }
 """
 VGG = """
 train.model = classifier {
-  body = vgg { channels = { 3, 4 }, depths = { 1, 2 }, pooled_size = 3, hidden = { 9 } },
+  body = vgg { channels = { 3, 4 }, layers = { 1, 2 }, pooled_size = 3, hidden = { 9 } },
 }
 vgg.hidden_init = scaled_normal {}
 train.data = synthetic { shape = { 9, 8, 3 }, classes = 7, examples = 60 } | shuffle {} | batch { size = 4 }
@@ -60,9 +60,9 @@ train.hooks = { adaptive_experts { every = 2, patience = 0, max_k = 3, batches =
 """
 # Batches of several shapes, most of them padded.
 PAIRS = """
-train.data = parallel_text { file = "pairs.tsv", joint_vocabulary = true }
+train.data = parallel_text { files = "pairs.tsv", joint_vocabulary = true }
   | shuffle {} | batch { size = 24, unit = "tokens", bucket_width = 3 }
-train.eval_data = parallel_text { file = "pairs.tsv" } | batch { size = 9 }
+train.eval_data = parallel_text { files = "pairs.tsv" } | batch { size = 9 }
 """
 TRANSLATION = """
 train.model = encoder_decoder {
@@ -75,7 +75,7 @@ train.optimizer = sgd { lr = 0.1, momentum = 0.9 }
 """
 T5 = """
 include "t5/model_1_1.lua"
-WIDTH, HEADS, HEAD_SIZE, HIDDEN, LAYERS, VOCABULARY_SIZE, BUCKETS, MAX_DISTANCE, Z_LOSS = 8, 2, 6, 12, 1, 19, 8, 6, 0.01
+WIDTH, HEADS, HEAD_WIDTH, HIDDEN, LAYERS, VOCAB, BUCKETS, MAX_DISTANCE, Z_LOSS = 8, 2, 6, 12, 1, 19, 8, 6, 0.01
 train.optimizer = adafactor { lr = 0.01 }
 """
 # Large and small tables take turns, and their rows divide by no mesh. The evaluation ends with one example.
@@ -95,14 +95,14 @@ TEACHING = false
 local teacher = language_model { width = 24, dropout = 0.1, body = transformer { layers = 1 } }
 local student = language_model { width = 16, dropout = 0.1, body = transformer { layers = 1 } }
 train.model = TEACHING and teacher or distill { teacher = teacher, teacher_checkpoint = "teacher", student = student }
-train.data = synthetic { shape = { 9 }, vocabulary_size = 37, examples = 60 } | shuffle {} | batch { size = 4 }
-train.eval_data = synthetic { shape = { 9 }, vocabulary_size = 37, examples = 5 } | batch { size = 3 }
+train.data = synthetic { shape = { 9 }, vocab_size = 37, examples = 60 } | shuffle {} | batch { size = 4 }
+train.eval_data = synthetic { shape = { 9 }, vocab_size = 37, examples = 5 } | batch { size = 3 }
 attention.heads, train.optimizer = 2, sgd { lr = 0.05, momentum = 0.9 }
 """
 MODELS = {
     "distill": DISTILL,
     "table_model": RANKING
-    + "train.model = table_model { body = mlp { hidden = { 9 } }, penalty = 15 }\n"
+    + "train.model = table_model { body = mlp { hidden = { 9 } }, l2_weight = 15 }\n"
     + "train.optimizer_groups, train.accumulate = {}, 1",
     "dlrm": RANKING,
     "translation": PAIRS + TRANSLATION,

@@ -93,7 +93,7 @@ static int start_again(bool with_context) {
 
 static int make_call(const char *call, const char *argument) {
     if (!strcmp(call, "new")) return start_again(!strcmp(argument, "context"));
-    if (!strcmp(call, "train")) return options.known.folder = argument, gimlet_train(config, &options.known);
+    if (!strcmp(call, "train")) return options.known.output_dir = argument, gimlet_train(config, &options.known);
     if (!strcmp(call, "infer_numbers")) return infer_numbers(argument);
     if (!strcmp(argument, "NULL")) argument = NULL;
     if (!strcmp(call, "plugin")) return gimlet_load_plugin(context, argument);

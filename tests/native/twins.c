@@ -221,7 +221,7 @@ static void define_traced(gimlet_host *g) {
     DEFINE("twin_language_model", "model", .apply = language_model_apply);
     FIELD("width", "integer", NULL, "[1, inf)");
     FIELD("body", "layer", NULL, NULL);
-    FIELD("decoder", "decoder", "sample", NULL);
+    FIELD("decoding", "decoding", "sample", NULL);
     DEFINE("twin_cross_entropy", "loss", .loss = cross_entropy);
     DEFINE("twin_adamw", "optimizer", .update = adamw_update);
     FIELD("lr", "schedule", "0.001", NULL);

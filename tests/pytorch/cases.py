@@ -53,7 +53,7 @@ end }
 MIXER = 'require "mixer"\ntrain.model = classifier { body = mixer {}, loss = focal {} }\n'
 
 VGG = """vgg {
-  channels = { 4, 5 }, depths = { 2, 1 }, pooled_size = 4, hidden = { 6 }, dropout = 0, hidden_init = scaled_normal {},
+  channels = { 4, 5 }, layers = { 2, 1 }, pooled_size = 4, hidden = { 6 }, dropout = 0, hidden_init = scaled_normal {},
 }"""
 IMAGE_LAYERS = """sequential { layers = {
   conv { channels = 4, size = 4, stride = 2, padding = 2, activation = "tanh" },

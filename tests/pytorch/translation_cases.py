@@ -25,8 +25,8 @@ TRANSLATION = f"""{PAIRS}train.model = encoder_decoder {{
 attention.heads, feed_forward.hidden, feed_forward.activation = 2, 10, "relu"
 """
 # The heads are wider than the model, the embeddings have spare rows, and the sentences outrun the buckets.
-TINY_T5 = f"""WIDTH, HEADS, HEAD_SIZE, HIDDEN, LAYERS, DECODER_LAYERS = 8, 2, 6, 10, 2, 3
-VOCABULARY_SIZE, BUCKETS, MAX_DISTANCE, DROPOUT, Z_LOSS = {TOKENS + 2}, 8, 9, 0, 0.01
+TINY_T5 = f"""WIDTH, HEADS, HEAD_WIDTH, HIDDEN, LAYERS, DECODER_LAYERS = 8, 2, 6, 10, 2, 3
+VOCAB, BUCKETS, MAX_DISTANCE, DROPOUT, Z_LOSS = {TOKENS + 2}, 8, 9, 0, 0.01
 {PAIRS}{SGD}"""
 
 CASES = {
@@ -40,7 +40,7 @@ CASES = {
     "t5_1_0": f'include "t5/model.lua"\n{TINY_T5}',
     "t5_1_1": f'include "t5/model_1_1.lua"\n{TINY_T5}',
     "gpt2": f"""include "gpt2/model.lua"
-WIDTH, HEADS, LAYERS, VOCABULARY_SIZE, MAX_POSITIONS, DROPOUT = 8, 2, 2, 256, 16, 0
+WIDTH, HEADS, LAYERS, VOCAB, MAX_POSITIONS, DROPOUT = 8, 2, 2, 256, 16, 0
 feed_forward.init, attention.init = scaled_normal {{ gain = 2 }}, scaled_normal {{}}
 train.data = text {{ file = "text", tokenizer = bytes {{}}, length = {LENGTH} }} | batch {{ size = {BATCH} }}
 {SGD}""",

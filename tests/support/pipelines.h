@@ -4,7 +4,7 @@
 #include "core/train/data.h"
 #include "tests/support/testing.h"
 
-/* Reads "text file=a.txt length=4 tokenizer=words max_size=9 | batch size=2". Files are in the scratch folder, a list
+/* Reads "text file=a.txt length=4 tokenizer=words size=9 | batch size=2". Files are in the scratch folder, a list
  * is written 2,3, and the fields after a slot belong to what it holds. The result lasts until the program ends. */
 gm_objects pipeline_of(const char *description);
 

@@ -59,15 +59,15 @@ static void a_token_batch_has_the_rows_that_opennmt_gives(void **state) {
         const char *options;
         int64_t rows, width;
     } cases[] = {{"size=3072", 122, 25},
-                 {"size=3072 multiple=8", 120, 25},
+                 {"size=3072 size_multiple=8", 120, 25},
                  {"size=3072 bucket_width=2", 118, 25},
-                 {"size=3072 bucket_width=2 multiple=8", 112, 25},
+                 {"size=3072 bucket_width=2 size_multiple=8", 112, 25},
                  {"size=3072 bucket_width=2 pad_to_boundary=true", 118, 26},
                  {"size=10", 1, 25},
-                 {"size=10 multiple=8", 8, 25}};
+                 {"size=10 size_multiple=8", 8, 25}};
     for (size_t i = 0; i < GM_COUNT(cases); i++) {
         gm_stream *stream =
-            start_stream(gm_format("parallel_text file=pairs | batch unit=tokens %s", cases[i].options).text, 0, NULL);
+            start_stream(gm_format("parallel_text files=pairs | batch unit=tokens %s", cases[i].options).text, 0, NULL);
         assert_int_equal(gm_stream_spec(stream)->batch_size, cases[i].rows);
         for (int64_t seen = 0; seen < 600;) {
             gm_batch batch = next_batch(stream);
@@ -91,7 +91,7 @@ static void buckets_keep_the_limit_and_lose_nothing(void **state) {
     (void)state;
     write_pairs("pairs", 0, 1000, 1, 40);
     gm_stream *stream = start_stream(
-        "parallel_text file=pairs | shuffle | batch size=200 unit=tokens bucket_window=400 passes=2", 3, NULL);
+        "parallel_text files=pairs | shuffle | batch size=200 unit=tokens bucket_window=400 passes=2", 3, NULL);
     const gm_data_spec *spec = gm_stream_spec(stream);
     for (size_t i = 0; i < spec->shapes.count; i++)
         for (int c = 0; c < 2; c++) assert_true(spec->shapes.items[i].rows * spec->shapes.items[i].lengths[c] <= 200);
@@ -125,12 +125,12 @@ static void a_shuffle_window_reads_each_line_once_in_a_pass(void **state) {
     int numbers[MOST];
     write_pairs("pairs", 0, 10, 1, 1);
     for (int window = 1; window <= 11; window++) {
-        read_numbers(gm_format("file=pairs | shuffle window=%d", window).text, 200, numbers);
+        read_numbers(gm_format("files=pairs | shuffle window=%d", window).text, 200, numbers);
         for (size_t pass = 0; pass < 20; pass++) assert_each_once(numbers + 10 * pass, 10);
         assert_memory_not_equal(numbers, numbers + 100, sizeof(int[100]));
     }
     write_pairs("pairs", 0, 1000, 1, 1);
-    read_numbers("file=pairs | shuffle window=50", 1000, numbers);
+    read_numbers("files=pairs | shuffle window=50", 1000, numbers);
     int jumps = 0, in_order = 0;
     for (int i = 1; i < 1000; i++) {
         int apart = abs(numbers[i] - numbers[i - 1]);
@@ -145,7 +145,7 @@ static void files_are_drawn_by_weight_times_size(void **state) {
     int numbers[MOST];
     write_pairs("small", 0, 100, 1, 1);
     write_pairs("large", 100, 300, 1, 1);
-    read_numbers("file=small,large weights=3,1", 1200, numbers);
+    read_numbers("files=small,large weights=3,1", 1200, numbers);
     int taken[2] = {0};
     for (int i = 0; i < 1200; i++) {
         int large = numbers[i] >= 100;
@@ -154,16 +154,16 @@ static void files_are_drawn_by_weight_times_size(void **state) {
         assert_true(abs(taken[0] - taken[1]) <= 1);
     }
     int uses[400] = {0};
-    read_numbers("file=small,large weights=3,1 | shuffle", 1200, numbers);
+    read_numbers("files=small,large weights=3,1 | shuffle", 1200, numbers);
     for (int i = 0; i < 1200; i++) uses[numbers[i]]++;
     for (int i = 0; i < 400; i++) assert_int_equal(uses[i], i < 100 ? 6 : 2);
     write_pairs("third", 400, 7, 1, 1);
-    read_numbers("file=small,large,third", 407, numbers);
+    read_numbers("files=small,large,third", 407, numbers);
     assert_each_once(numbers, 407);
 }
 
 #define MIXED                                                                                                          \
-    "parallel_text file=small,large weights=3,1 | shuffle window=64 | batch size=90 unit=tokens bucket_window=70"
+    "parallel_text files=small,large weights=3,1 | shuffle window=64 | batch size=90 unit=tokens bucket_window=70"
 
 static void assert_same_rows(const gm_batch *a, const gm_batch *b, gm_range rows) {
     assert_memory_equal(&a->next, &b->next, sizeof a->next);
@@ -204,7 +204,7 @@ static void a_rank_fills_only_its_rows_of_the_same_batches(void **state) {
     const gm_rule rule = {"batch", GM_MESH_DATA};
     const gm_mesh mesh = {{4, 1}, {1, 0}, .rules = {&rule, 1}};
     write_pairs("pairs", 0, 300, 1, 30);
-    const char *pipeline = "parallel_text file=pairs | shuffle | batch size=90 unit=tokens passes=1";
+    const char *pipeline = "parallel_text files=pairs | shuffle | batch size=90 unit=tokens passes=1";
     gm_stream *whole = start_stream(pipeline, 0, NULL), *part;
     gm_error err;
     assert_ok(gm_stream_open(pipeline_of(pipeline), &(gm_data_options){.training = true, .mesh = &mesh}, &part, &err),

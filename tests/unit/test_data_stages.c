@@ -214,9 +214,9 @@ static void wrong_pipelines_are_explained(void **state) {
         {"text length=4 stride=5 | batch", "stride: is 5, which would skip text"},
         {"text length=4 from=0.5 to=0.5 | batch", "from: is 0.5, which is not below to, 0.5"},
         {"synthetic shape=4 low=1 | batch", "low: is 1, which is not below high, 1"},
-        {"synthetic shape=4 vocabulary_size=2 high=2 | batch", "are for features"},
-        {"synthetic shape=4 classes=2 vocabulary_size=2 | batch", "set either classes"},
-        {"synthetic shape=4,4 vocabulary_size=2 | batch", "shape: tokens have one extent"},
+        {"synthetic shape=4 vocab_size=2 high=2 | batch", "are for features"},
+        {"synthetic shape=4 classes=2 vocab_size=2 | batch", "set either classes"},
+        {"synthetic shape=4,4 vocab_size=2 | batch", "shape: tokens have one extent"},
         {"synthetic classes=2 | batch", "shape: expected 1 to 5 extents, got 0"},
         {"synthetic shape=1,1,1,1,1,1 classes=2 | batch", "shape: expected 1 to 5 extents, got 6"},
         {"synthetic shape=65536,65536 classes=2 | batch", "shape: one example may hold at most"},
@@ -227,7 +227,7 @@ static void wrong_pipelines_are_explained(void **state) {
 
 static void a_batch_too_large_for_memory_is_refused_with_its_size(void **state) {
     (void)state;
-    assert_contains(stream_error("synthetic shape=2147483647 vocabulary_size=2 | batch size=2147483647", NULL),
+    assert_contains(stream_error("synthetic shape=2147483647 vocab_size=2 | batch size=2147483647", NULL),
                     "batch.size: a batch of i32[batch 2147483647, length 2147483647] needs 8.0 EiB");
 }
 
@@ -259,7 +259,7 @@ static void synthetic_features_are_uniform_and_follow_the_seed(void **state) {
 
 static void synthetic_tokens_have_the_next_as_target(void **state) {
     (void)state;
-    gm_stream *stream = start_stream("synthetic shape=100 vocabulary_size=5 | batch size=2", 0, NULL);
+    gm_stream *stream = start_stream("synthetic shape=100 vocab_size=5 | batch size=2", 0, NULL);
     assert_int_equal(gm_stream_spec(stream)->columns[0].classes, 5);
     gm_batch batch = next_batch(stream);
     const int32_t *input = batch.columns[0].data, *target = batch.columns[1].data;
@@ -275,7 +275,7 @@ static void threads_make_the_same_batches_as_one(void **state) {
     (void)state;
     const char *const pipelines[] = {
         "synthetic shape=7,3 classes=5 examples=1000 | subset from=0.1 | shuffle window=300 | batch size=401",
-        "synthetic shape=9 vocabulary_size=50 examples=1000 | shuffle | batch size=401",
+        "synthetic shape=9 vocab_size=50 examples=1000 | shuffle | batch size=401",
         "synthetic_ranking vocab_sizes=9,90 multi_hot_sizes=1,3 | batch size=401"};
     for (size_t i = 0; i < GM_COUNT(pipelines); i++) {
         gm_stream *alone = start_stream(pipelines[i], 1, NULL), *shared = start_stream(pipelines[i], 1, NULL);

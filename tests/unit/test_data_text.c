@@ -90,7 +90,7 @@ static void vocabularies_come_from_the_whole_file(void **state) {
     assert_string_equal(vocabulary_of("words min_count=2"), "<unk>?,\n,the,cat,");
     assert_contains(stream_messages(),
                     "lacks 2 of 11 tokens, which are read as unknown; the first is 'à' (U+00E0), on line 3");
-    assert_string_equal(vocabulary_of("words max_size=3"), "<unk>?,\n,the,");
+    assert_string_equal(vocabulary_of("words size=3"), "<unk>?,\n,the,");
     assert_contains(stream_messages(), "note: ");
 }
 
@@ -113,7 +113,7 @@ static void evaluation_borrows_the_vocabulary_and_reports_unknowns_once(void **s
                     "text.tokenizer: is words, but the model's vocabulary is of characters");
     gm_stream_close(training);
 
-    training = start_stream("synthetic shape=3 vocabulary_size=9 | batch size=1", 0, NULL);
+    training = start_stream("synthetic shape=3 vocab_size=9 | batch size=1", 0, NULL);
     assert_contains(stream_error("text file=t length=3 | batch size=1", gm_stream_spec(training)),
                     "not trained on text");
     gm_stream_close(training);

@@ -21,7 +21,7 @@ static const gm_array no_target;
 static const gm_object *load(const char *more, gm_experiment **experiment) {
     const char *text = gm_pool_format(
         &pool,
-        "train.steps = 1\ntrain.data = synthetic { shape = { 1 }, vocabulary_size = 2 } | batch { size = 1 }\n%s",
+        "train.steps = 1\ntrain.data = synthetic { shape = { 1 }, vocab_size = 2 } | batch { size = 1 }\n%s",
         more);
     gm_text problems = {0};
     if (gm_experiment_load(&(gm_experiment_request){.text = text, .text_name = "test"}, experiment, &problems) != GM_OK)
@@ -143,14 +143,14 @@ static int check_continuation(rig *r, gm_array prompt, gm_sequence sequence, boo
 static void test_cached_decoding_equals_uncached(void **state) {
     (void)state;
     const char *const variants[] = {
-        "train.model.decoder = beam_search { tokens = 40, width = 3, n_best = 3 }", "",
+        "train.model.decoding = beam_search { max_tokens = 40, beam_width = 3, n_best = 3 }", "",
         "transformer.block = shared(block {})",
         "language_model.positions, language_model.width, attention.heads = 'sinusoidal', 9, 3"};
     const int64_t lengths[] = {LONGEST, 1, 7, CONTEXT};
     for (size_t v = 0; v < GM_COUNT(variants); v++) {
         rig r;
         open_rig(&r, &running_text,
-                 gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoder = greedy { tokens = 40 }\n%s", variants[v]));
+                 gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoding = greedy { max_tokens = 40 }\n%s", variants[v]));
         gm_example examples[GM_COUNT(lengths)];
         for (size_t i = 0; i < GM_COUNT(lengths); i++)
             examples[i] = example_of(random_ids(lengths[i], i), no_target, 0);
@@ -198,7 +198,7 @@ static void check_exhaustive(int least, double alpha, int expected) {
     rig r;
     open_rig(&r, &pairs,
              gm_pool_format(&pool,
-                            TRANSLATOR "train.model.decoding = beam_search { width = 121, n_best = 121, tokens = 4, "
+                            TRANSLATOR "train.model.decoding = beam_search { beam_width = 121, n_best = 121, max_tokens = 4, "
                                        "min_tokens = %d, length_penalty = %g }",
                             least, alpha));
     gm_example examples[] = {example_of(random_ids(5, 1), no_target, 0), example_of(random_ids(9, 2), no_target, 1)};
@@ -258,7 +258,7 @@ static void test_many_shapes_need_few_plans_and_caches(void **state) {
     (void)state;
     enum { MOST = 8 };
     rig r;
-    open_rig(&r, &pairs, TRANSLATOR "train.model.decoding = greedy { tokens = 2, min_tokens = 2 }");
+    open_rig(&r, &pairs, TRANSLATOR "train.model.decoding = greedy { max_tokens = 2, min_tokens = 2 }");
     gm_example examples[MOST];
     int64_t of_largest = 0;
     for (int64_t length = LONGEST; length > 0; length -= testing_cuda() ? 15 : 1) {
@@ -294,10 +294,10 @@ static gm_status chain_step(gm_decoding *d, gm_error *err) {
 static const gm_sequence *decode_chain(const char *settings, const float odds[][FEW], int32_t end) {
     gm_experiment *experiment;
     const gm_instance *model =
-        load(gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoder = %s", settings), &experiment)->instance;
+        load(gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoding = %s", settings), &experiment)->instance;
     gm_error err;
     gm_object *decoder;
-    assert_ok(gm_build(&pool, model->values[gm_find_field(model->component, "decoder")].instance, &decoder, &err),
+    assert_ok(gm_build(&pool, model->values[gm_find_field(model->component, "decoding")].instance, &decoder, &err),
               &err);
     const gm_decoder_methods *methods = decoder->component->methods;
     gm_search search = methods->search(decoder->self);
@@ -314,7 +314,7 @@ static const gm_sequence *decode_chain(const char *settings, const float odds[][
 static void check_shares(const char *settings, int32_t end, const double expected[FEW]) {
     const float odds[][FEW] = {{2, 4, 1, 3}, {2, 4, 1, 3}, {2, 4, 1, 3}, {2, 4, 1, 3}, {2, 4, 1, 3}};
     const gm_sequence *drawn =
-        decode_chain(gm_pool_format(&pool, "sample { tokens = 20000, %s }", settings), odds, end);
+        decode_chain(gm_pool_format(&pool, "sample { max_tokens = 20000, %s }", settings), odds, end);
     assert_int_equal(drawn->count, 20000);
     double shares[FEW] = {0};
     for (int64_t i = 0; i < drawn->count; i++) shares[drawn->ids[i]] += 1.0 / (double)drawn->count;
@@ -342,18 +342,18 @@ static void test_a_finished_hypothesis_keeps_its_score_and_can_be_displaced(void
     /* The empty sequence is second after one step, and first after two. */
     const float odds[][FEW] = {{55, 1, 40, 4}, {1, 38, 1, 60}, {1, 1, 97, 1}, {1, 1, 1, 1}, {2, 2, 95, 1}};
     check_sequence(*decode_chain("greedy {}", odds, END), "03", 0.55 * 0.6 * 0.95);
-    check_sequence(*decode_chain("greedy { tokens = 1 }", odds, END), "0", 0.55);
+    check_sequence(*decode_chain("greedy { max_tokens = 1 }", odds, END), "0", 0.55);
     check_sequence(*decode_chain("greedy { min_tokens = 3 }", odds, END), "0303", 0.55 * 0.6 * 0.02 * 0.6 * 0.95);
-    const gm_sequence *best = decode_chain("beam_search { width = 2, n_best = 2 }", odds, END);
+    const gm_sequence *best = decode_chain("beam_search { beam_width = 2, n_best = 2 }", odds, END);
     check_sequence(best[0], "", 0.4);
     check_sequence(best[1], "03", 0.55 * 0.6 * 0.95);
     /* In the last step, log 0.4 / (7/6)^2 = -0.673 and log 0.3135 / (8/6)^2 = -0.652. */
-    best = decode_chain("beam_search { width = 2, n_best = 2, length_penalty = 2 }", odds, END);
+    best = decode_chain("beam_search { beam_width = 2, n_best = 2, length_penalty = 2 }", odds, END);
     check_sequence(best[0], "03", 0.55 * 0.6 * 0.95);
     check_sequence(best[1], "", 0.4);
 
     const float displacing[][FEW] = {{80, 1, 18, 1}, {1, 40, 1, 58}, {1, 1, 97, 1}, {1, 1, 1, 1}, {2, 2, 95, 1}};
-    best = decode_chain("beam_search { width = 2, n_best = 2 }", displacing, END);
+    best = decode_chain("beam_search { beam_width = 2, n_best = 2 }", displacing, END);
     check_sequence(best[0], "03", 0.8 * 0.58 * 0.95);
     check_sequence(best[1], "01", 0.8 * 0.4 * 0.97);
 }

@@ -44,7 +44,7 @@ static void pairs_read_the_same_however_they_were_saved(void **state) {
     append_gzip("t.gz", "x\r\ny z\r\n\r\n", 10);
     assert_string_equal(first_batch("parallel_text source=s target=t.gz | batch size=9 passes=1", NULL), expected);
     WRITE("tabs", BOM "a b\tx\r\n \r\nc\ty z\r\nd\t\n\n");
-    assert_string_equal(first_batch("parallel_text file=tabs | batch size=9 passes=1", NULL), expected);
+    assert_string_equal(first_batch("parallel_text files=tabs | batch size=9 passes=1", NULL), expected);
 }
 
 static void only_lf_ends_a_line(void **state) {
@@ -72,7 +72,7 @@ static void a_line_may_be_longer_than_the_reader_holds(void **state) {
     for (int i = 0; i < 50000; i++) gm_text_add(&text, "ab ");
     gm_text_add(&text, "\tx\nc\ty\n");
     scratch_file("tabs", text.bytes, text.size);
-    gm_stream *stream = start_stream("parallel_text file=tabs | batch size=1", 0, NULL);
+    gm_stream *stream = start_stream("parallel_text files=tabs | batch size=1", 0, NULL);
     assert_int_equal(next_batch(stream).columns[0].type.axes[1].size, 50000);
     assert_int_equal(next_batch(stream).columns[0].type.axes[1].size, 1);
     gm_stream_close(stream);
@@ -97,17 +97,17 @@ static void sources_get_a_prefix_and_markers(void **state) {
 static void sides_have_their_own_vocabularies_or_one(void **state) {
     (void)state;
     WRITE("tabs", "a b\tb cd\n");
-    gm_stream *apart = start_stream("parallel_text file=tabs | batch size=1", 0, NULL);
-    gm_stream *joint = start_stream("parallel_text file=tabs joint_vocabulary=true | batch size=1", 0, NULL);
+    gm_stream *apart = start_stream("parallel_text files=tabs | batch size=1", 0, NULL);
+    gm_stream *joint = start_stream("parallel_text files=tabs joint_vocabulary=true | batch size=1", 0, NULL);
     assert_ptr_equal(gm_stream_spec(joint)->columns[0].vocabulary, gm_stream_spec(joint)->columns[1].vocabulary);
     WRITE("other", "cd\ta\n");
-    const char *other = "parallel_text file=other | batch size=1";
+    const char *other = "parallel_text files=other | batch size=1";
     assert_string_equal(first_batch(other, gm_stream_spec(apart)), "<unk> > <unk> </s> | ");
     assert_string_equal(first_batch(other, gm_stream_spec(joint)), "cd > a </s> | ");
-    assert_string_equal(first_batch("parallel_text file=other target_tokenizer=characters | batch size=1", NULL),
+    assert_string_equal(first_batch("parallel_text files=other target_tokenizer=characters | batch size=1", NULL),
                         "cd > a </s> | ");
     assert_contains(
-        stream_error("parallel_text file=other target_tokenizer=characters | batch size=1", gm_stream_spec(apart)),
+        stream_error("parallel_text files=other target_tokenizer=characters | batch size=1", gm_stream_spec(apart)),
         "set target_tokenizer = words {}");
     gm_stream_close(apart);
     gm_stream_close(joint);
@@ -166,8 +166,8 @@ static void evaluation_keeps_each_row_s_index_and_text(void **state) {
     WRITE("two", "\t\na a\tX four");
     const char *targets[] = {"X  one", "X two", "", "X four"};
     const int64_t longest_first[] = {0, 1, 3, 2};
-    gm_stream *training = start_stream("parallel_text file=one | batch size=1", 0, NULL);
-    gm_stream *stream = start_stream("parallel_text file=one,two | batch size=4 bucket_width=1 | prefetch", 0,
+    gm_stream *training = start_stream("parallel_text files=one | batch size=1", 0, NULL);
+    gm_stream *stream = start_stream("parallel_text files=one,two | batch size=4 bucket_width=1 | prefetch", 0,
                                      gm_stream_spec(training));
     gm_batch batch = next_batch(stream);
     assert_int_equal(batch.size, 4);
@@ -190,9 +190,9 @@ static void a_large_corpus_comes_back_whole(void **state) {
     gm_text text = {0};
     for (int i = 0; i < LINES; i++) gm_text_add(&text, "%d a b c d e f\t%d\n", i % 997, i % 991);
     scratch_file("tabs", text.bytes, text.size);
-    gm_stream *training = start_stream("parallel_text file=tabs | batch size=1", 0, NULL);
+    gm_stream *training = start_stream("parallel_text files=tabs | batch size=1", 0, NULL);
     const gm_data_spec *spec = gm_stream_spec(training);
-    gm_stream *stream = start_stream("parallel_text file=tabs | batch size=1", 0, spec);
+    gm_stream *stream = start_stream("parallel_text files=tabs | batch size=1", 0, spec);
     gm_error err;
     for (int i = 0; i < LINES; i++) {
         gm_text_clear(&shown);
@@ -219,9 +219,9 @@ static void bad_pairs_are_explained(void **state) {
         {"source=t target=s", "t', line 3: it has no partner"},
         {"source=s target=latin", "latin', line 2: the byte 0xE9 is not valid UTF-8"},
         {"source=latin target=s prefix=p", "latin', line 2: the byte 0xE9 is not valid UTF-8"},
-        {"file=tabs", "tabs', line 2: expected a source, one tab and a target, but it has 2 tabs"},
-        {"file=s", "s', line 1: expected a source, one tab and a target, but it has no tabs"},
-        {"file=mark", "mark' is empty"},
+        {"files=tabs", "tabs', line 2: expected a source, one tab and a target, but it has 2 tabs"},
+        {"files=s", "s', line 1: expected a source, one tab and a target, but it has no tabs"},
+        {"files=mark", "mark' is empty"},
         {"source=s,s target=s", "they name 2 and 1"},
         {"source=s,s target=s,s weights=1,2,3", "one item for each file, 2, but it has 3"},
     };

@@ -11,7 +11,7 @@ local definitions = {}
 -- For each kind: its functions, of which it must have the first.
 local KINDS = { layer = { "apply" }, loss = { "apply" }, model = { "objective", "predict" }, schedule = { "at" } }
 local PLAIN = { boolean = "true or false", integer = "a whole number", number = "a number", string = "a string" }
-local TYPES = { "boolean", "integer", "number", "string", "layer", "loss", "schedule", "decoder" }
+local TYPES = { "boolean", "integer", "number", "string", "layer", "loss", "schedule", "decoding" }
 local OPTIONS = { "default", "required", "optional", "list", "range", "choices", "may_change", "doc" }
 
 local function has(list, wanted)

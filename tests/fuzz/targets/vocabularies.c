@@ -2,14 +2,14 @@
 #include "tests/fuzz/sources.h"
 
 #define TEXT(tokenizer) "SOURCE = text { file = 'input', length = 3, tokenizer = " tokenizer " }"
-#define PAIRS(tokenizer) "SOURCE = parallel_text { file = 'input', tokenizer = " tokenizer " }"
+#define PAIRS(tokenizer) "SOURCE = parallel_text { files = 'input', tokenizer = " tokenizer " }"
 #define FOLDER "huggingface_tokenizer { folder = '.' }"
 #define CONFIGS " config.json tokenizer_config.json added_tokens.json"
 
 const fuzz_case fuzz_cases[FUZZ_MOST_CASES] = {
     {"characters", "input", fuzz_source, TEXT("characters {}")},
     {"bytes", "input:gzip", fuzz_source, TEXT("bytes {}")},
-    {"words", "input", fuzz_source, TEXT("words { min_count = 2, max_size = 9, size_multiple = 4 }")},
+    {"words", "input", fuzz_source, TEXT("words { min_count = 2, size = 9, size_multiple = 4 }")},
     {"corpus", "input", fuzz_source, "SOURCE = corpus { file = 'input', length = 2 }"},
     {"pairs", "input target", fuzz_source,
      "SOURCE = parallel_text { source = 'input', target = 'target', prefix = 'a ', source_markers = 'both',\n"
