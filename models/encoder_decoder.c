@@ -57,8 +57,8 @@ static bool check_data(const encoder_decoder *m, gm_graph *g, const gm_data_spec
                       " tokens) differs from the target's (%" PRId64 ")",
                       source->classes, target->classes);
     if (m->start_id >= target->classes)
-        gm_graph_fail(g, GM_E_SHAPE, "start_id is %" PRId64 ", but the target has only %" PRId64 " tokens",
-                      m->start_id, target->classes);
+        gm_graph_fail(g, GM_E_SHAPE, "start_id is %" PRId64 ", but the target has only %" PRId64 " tokens", m->start_id,
+                      target->classes);
     return gm_graph_status(g) == GM_OK;
 }
 

@@ -100,7 +100,8 @@ static gm_status read_options(const gimlet_train_options *given, gimlet_train_op
     if (!given) return GM_OK;
     GM_TRY(gm_read_sized(given, "gimlet_train_options", GM_SIZE_THROUGH(gimlet_train_options, allow_changes), options,
                          sizeof *options, err));
-    if (options->output_dir && !*options->output_dir) return gm_fail(err, GM_E_CONFIG, "the option 'output_dir' is empty");
+    if (options->output_dir && !*options->output_dir)
+        return gm_fail(err, GM_E_CONFIG, "the option 'output_dir' is empty");
     return options->stop_at >= 0 ? GM_OK : gm_fail(err, GM_E_CONFIG, "the option 'stop_at' is negative");
 }
 

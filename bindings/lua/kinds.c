@@ -119,8 +119,8 @@ static gm_status model_predict(gm_predictor *predictor, gm_questions questions, 
         return gm_predict_rows(predictor, trace_classes, gm_read_class, questions, err);
     if (decoder)
         return gm_predict_tokens(predictor, (gm_token_model){trace_logits, .decoder = decoder}, questions, err);
-    gm_error_set(err,
-                 "to continue a prompt, it needs the parameter { \"decoding\", \"decoding\", default = sample {}, ... }");
+    gm_error_set(
+        err, "to continue a prompt, it needs the parameter { \"decoding\", \"decoding\", default = sample {}, ... }");
     return gm_blame(model, NULL, GM_E_CONFIG, err);
 }
 

@@ -4,6 +4,8 @@
 #include "bindings/run/data_files.h"
 #include "bindings/run/translations.h"
 #include "core/config/tree.h"
+#include "core/optim/group.h"
+#include "core/optim/optimizer.h"
 #include "core/train/hook.h"
 #include "core/train/rule_names.h"
 
@@ -96,12 +98,28 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_checkpoin
     return gm_setup_open_learner(train, listener, setup, err);
 }
 
+/* A user's schedule may fail, and that should show before the run begins rather than as it ends. */
+static gm_status check_schedules(const gm_object *train, gm_error *err) {
+    const gm_train *self = train->self;
+    gm_grouping grouping = {train, self->optimizer, self->optimizer_groups, self->freeze};
+    const int64_t steps[] = {1, self->steps};
+    err->text[0] = '\0';
+    for (size_t i = 0; i < gm_optimizer_count(&grouping); i++) {
+        const gm_object *optimizer = gm_optimizer_at(&grouping, i);
+        const gm_optimizer_methods *methods = optimizer->component->methods;
+        for (size_t j = 0; j < GM_COUNT(steps) && !err->text[0]; j++)
+            methods->rates(optimizer->self, (gm_moment){steps[j], self->steps, err});
+    }
+    return err->text[0] ? GM_E_CONFIG : GM_OK;
+}
+
 gm_status gm_setup_open_learner(const gm_object *train, const gm_listener *listener, gm_setup *setup, gm_error *err) {
     const gm_train *self = train->self;
     GM_TRY(gm_open_training_learner(train, setup, listener, &setup->learner, err));
     gm_stream *streams[] = {setup->data, setup->eval_data, setup->hook_data};
     for (size_t i = 0; i < GM_COUNT(streams); i++)
         if (streams[i]) gm_stream_use_threads(streams[i], gm_learner_threads(setup->learner));
+    GM_TRY(check_schedules(train, err));
     GM_TRY(gm_check_rule_names(self->mesh, setup->learner, listener, err));
     gm_metrics metrics = gm_learner_eval_metrics(setup->learner);
     for (size_t i = 0; i < self->hooks.count; i++) {

@@ -56,7 +56,8 @@ static const gm_field cifar10_fields[] = {
      .doc = "The folder with the published files."},
     {GM_CHOICE(cifar10, split, split_names), .def.s = "train",
      .doc = "Which of the folder's files: every data_batch_N.bin, or test_batch.bin."},
-    {GM_FILE_LIST(cifar10, files), .optional = true, .doc = "In place of a folder: files of any number of records, plain or gzip."},
+    {GM_FILE_LIST(cifar10, files), .optional = true,
+     .doc = "In place of a folder: files of any number of records, plain or gzip."},
     {0},
 };
 

@@ -24,13 +24,13 @@ static const gm_field criteo_fields[] = {
     {GM_FILE_LIST(criteo, files), .required = true, .doc = "TSV, CSV with a header, or TFRecord files, plain or gzip."},
     {GM_CHOICE(criteo, format, format_names), .def.s = "auto",
      .doc = "Raw text has counts and hexadecimal ids, preprocessed text has reals and decimal ids; auto finds out."},
-    {GM_INT(criteo, dense_features), .def.i = 13, .range = "[1, 10000]", .doc = "Numbers in an example, after the label."},
+    {GM_INT(criteo, dense_features), .def.i = 13, .range = "[1, 10000]",
+     .doc = "Numbers in an example, after the label."},
     {GM_INTS(criteo, vocab_sizes), .range = "[1, 2147483647]",
      .doc =
          "For each id feature: raw ids are hashed into this range, and others must lie in it; empty: 26 of any size."},
     {GM_INTS(criteo, multi_hot_sizes), .range = "[1, 65536]",
-     .doc =
-         "Ids of each feature in an example; empty: one each. Text has the first, and a hash of it gives the rest."},
+     .doc = "Ids of each feature in an example; empty: one each. Text has the first, and a hash of it gives the rest."},
     {GM_INT(criteo, row_cap), .range = "[0, 2147483647]",
      .doc = "No table has more rows, as ids are taken modulo this; 0: no limit."},
     GM_BUFFER_FIELD(criteo),

@@ -52,7 +52,7 @@ typedef struct {
 } gm_decoder_methods;
 
 /* The fields of every decoder. */
-#define GM_LENGTH_FIELDS(type)                                                                                  \
+#define GM_LENGTH_FIELDS(type)                                                                                         \
     {GM_INT(type, max_tokens), .def.i = 250, .range = "[1, 1e8]",                                                      \
      .doc = "The most tokens to generate. The vocabulary's end token, if it has one, stops sooner."},                  \
     {                                                                                                                  \

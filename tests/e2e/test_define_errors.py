@@ -219,7 +219,7 @@ def test_a_shape_error_in_a_slot_names_the_instance_and_the_line(gimlet):
 )
 def test_a_wrong_result(gimlet, slot, kind, function, message):
     write(gimlet, component("mine", kind, function), f"train.model = classifier {{}}\n{slot} = mine {{}}")
-    assert message in gimlet.error("train", "e.lua", "-o", "run", status=1 if kind == "schedule" else 2)
+    assert message in gimlet.error("train", "e.lua", "-o", "run")
 
 
 DECODER = '{ "decoding", "decoding", default = sample {}, doc = "." }'

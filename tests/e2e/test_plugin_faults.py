@@ -201,7 +201,7 @@ FAILURES = {
                 "if (step == 3) return -1;",
                 "step 3: b.lua:1: train.optimizer.lr: bad_schedule.at, in the plug-in 'mine': it gives -1",
             ),
-            ('g->fail(g, NULL, "out of rates");', "out of rates"),
+            ('if (step == 2) g->fail(g, NULL, "out of rates");', "out of rates"),
         ],
     ),
     "after_log": (

@@ -20,8 +20,7 @@ static const gm_array no_target;
 
 static const gm_object *load(const char *more, gm_experiment **experiment) {
     const char *text = gm_pool_format(
-        &pool,
-        "train.steps = 1\ntrain.data = synthetic { shape = { 1 }, vocab_size = 2 } | batch { size = 1 }\n%s",
+        &pool, "train.steps = 1\ntrain.data = synthetic { shape = { 1 }, vocab_size = 2 } | batch { size = 1 }\n%s",
         more);
     gm_text problems = {0};
     if (gm_experiment_load(&(gm_experiment_request){.text = text, .text_name = "test"}, experiment, &problems) != GM_OK)
@@ -149,8 +148,9 @@ static void test_cached_decoding_equals_uncached(void **state) {
     const int64_t lengths[] = {LONGEST, 1, 7, CONTEXT};
     for (size_t v = 0; v < GM_COUNT(variants); v++) {
         rig r;
-        open_rig(&r, &running_text,
-                 gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoding = greedy { max_tokens = 40 }\n%s", variants[v]));
+        open_rig(
+            &r, &running_text,
+            gm_pool_format(&pool, LANGUAGE_MODEL "train.model.decoding = greedy { max_tokens = 40 }\n%s", variants[v]));
         gm_example examples[GM_COUNT(lengths)];
         for (size_t i = 0; i < GM_COUNT(lengths); i++)
             examples[i] = example_of(random_ids(lengths[i], i), no_target, 0);
@@ -198,8 +198,9 @@ static void check_exhaustive(int least, double alpha, int expected) {
     rig r;
     open_rig(&r, &pairs,
              gm_pool_format(&pool,
-                            TRANSLATOR "train.model.decoding = beam_search { beam_width = 121, n_best = 121, max_tokens = 4, "
-                                       "min_tokens = %d, length_penalty = %g }",
+                            TRANSLATOR
+                            "train.model.decoding = beam_search { beam_width = 121, n_best = 121, max_tokens = 4, "
+                            "min_tokens = %d, length_penalty = %g }",
                             least, alpha));
     gm_example examples[] = {example_of(random_ids(5, 1), no_target, 0), example_of(random_ids(9, 2), no_target, 1)};
     const gm_prediction *found = predict(&r, examples, 2, 2);

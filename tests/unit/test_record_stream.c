@@ -125,7 +125,8 @@ static void a_subset_is_the_first_examples_in_every_pass(void **state) {
     (void)state;
     for (int count = 3; count < ALL; count *= 13) {
         int32_t numbers[ALL] = {0};
-        gm_stream *stream = start_stream(gm_format(STREAM " | subset max_examples=%d | shuffle" BATCHES, count).text, 3, NULL);
+        gm_stream *stream =
+            start_stream(gm_format(STREAM " | subset max_examples=%d | shuffle" BATCHES, count).text, 3, NULL);
         assert_int_equal(take_numbers(stream, numbers, 2 * count), 2 * count);
         assert_each_once(numbers, count);
         assert_each_once(numbers + count, count);

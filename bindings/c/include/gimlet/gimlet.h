@@ -54,7 +54,7 @@ GIMLET_API int gimlet_resolve(gimlet_config *config);
 typedef struct {
     size_t size;
     const char *output_dir; /* As -o. NULL: a new one under runs/. */
-    int64_t stop_at;    /* As --stop-at. */
+    int64_t stop_at;        /* As --stop-at. */
     /* Hears each step. If it gives other than 0, the run saves and stops. */
     int (*progress)(void *data, int64_t step, double loss);
     void *data;
