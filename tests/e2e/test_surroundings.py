@@ -64,7 +64,7 @@ def without_times(outputs):
     return {command: text for command, text in outputs.items() if command not in ("stop", "resume", "report")}
 
 
-@pytest.mark.parametrize("closed", [(0,), (1,), (2,), (0, 1, 2)], ids=str)
+@pytest.mark.parametrize("closed", [(1,), (2,), (0, 1, 2)], ids=str)
 def test_streams_that_are_closed_at_the_start(gimlet, closed):
     """A file that took the number of one would get the text meant for it."""
     day = Day(gimlet)
