@@ -276,7 +276,7 @@ static gm_status derive(const gm_saver *s, const char *name, const gm_descriptio
 static gm_status finish(void *context, gm_error *err) {
     const gm_saver *s = context;
     if (train_of(s)->average_last_checkpoints) GM_TRY(derive(s, "avg", NULL, err));
-    return s->student.sources ? derive(s, "student", &s->student, err) : GM_OK;
+    return s->student.sources && train_of(s)->save ? derive(s, "student", &s->student, err) : GM_OK;
 }
 
 gm_status gm_saver_finish(gm_saver *saver, gm_error *err) { return on_rank_0(saver, finish, err); }

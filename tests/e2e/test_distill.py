@@ -79,6 +79,11 @@ def test_the_student_is_exported_as_an_ordinary_model(gimlet, run):
         assert "warning" not in gimlet("plan", "case.lua", "MODEL=STUDENT", f"warm_start.from={start}").stderr
 
 
+def test_a_run_that_saves_nothing_finishes_without_a_student(gimlet, run):
+    assert gimlet.json(*TRAIN, "train.save=false")["status"] == "finished"
+    assert not list(run.rglob("*.h5"))
+
+
 def test_the_student_starts_from_a_checkpoint_of_its_own(gimlet, run):
     gimlet("train", "case.lua", "MODEL=STUDENT", "-o", "alone")
     gimlet(*TRAIN, "warm_start.from=alone", "sgd.lr=0")
