@@ -25,7 +25,7 @@ REPLACEMENTS = {
 }
 # The most that a shipped config keeps of each size.
 CEILINGS = {"LAYERS": 2, "WIDTH": 16, "HEADS": 2, "HEAD_WIDTH": 8, "HIDDEN": 32}
-CEILINGS |= {"BATCH": 4, "LENGTH": 16, "EXPERTS": 4}
+CEILINGS |= {"BATCH": 4, "CONTEXT": 16, "EXPERTS": 4}
 BRIEFLY = "\ntrain.steps = 9\ntrain.threads = 1\n"  # Both Lua and Gin.
 
 # How to make a run that a page uses without making it.

@@ -165,6 +165,7 @@ def reader(gimlet, stand_ins):
         yield gimlet
 
 
+@pytest.mark.full_size
 @pytest.mark.parametrize("page", [page for page in manual.PAGES if manual.blocks(page)])
 def test_the_examples_run(reader, page):
     run_examples(reader, manual.blocks(page))
@@ -190,6 +191,18 @@ def test_a_bad_example_fails(reader, language, text):
 def test_each_reason_not_to_run_a_command_is_needed():
     text = "".join(block.text for page in manual.PAGES for block in manual.blocks(page, "sh"))
     assert [form for form in NOT_RUN if not re.search(f"^{form}", text, re.MULTILINE)] == []
+
+
+def test_links_lead_somewhere():
+    anchors = {(ROOT / page).resolve(): manual.anchors(page) for page in manual.PAGES}
+    broken = []
+    for page in manual.PAGES:
+        for link in manual.links(manual.prose(page)):
+            name, _, anchor = link.partition("#")
+            target = (ROOT / page).parent.joinpath(name or Path(page).name).resolve()
+            if not target.exists() or (anchor and anchor not in anchors.get(target, ())):
+                broken.append(f"{page}: {link}")
+    assert broken == []
 
 
 def test_the_contents_have_each_page_once():
