@@ -98,17 +98,16 @@ gm_status gm_setup_open(const gm_object *train, gm_seat seat, const gm_checkpoin
     return gm_setup_open_learner(train, listener, setup, err);
 }
 
-/* A user's schedule may fail, and that should show before the run begins rather than as it ends. */
+/* A user's schedule may fail, and that should show before the run begins rather than as it ends. Only the last
+ * step is sure to be made, as a warm start may continue from any other. */
 static gm_status check_schedules(const gm_object *train, gm_error *err) {
     const gm_train *self = train->self;
     gm_grouping grouping = {train, self->optimizer, self->optimizer_groups, self->freeze};
-    const int64_t steps[] = {1, self->steps};
     err->text[0] = '\0';
-    for (size_t i = 0; i < gm_optimizer_count(&grouping); i++) {
+    for (size_t i = 0; i < gm_optimizer_count(&grouping) && !err->text[0]; i++) {
         const gm_object *optimizer = gm_optimizer_at(&grouping, i);
         const gm_optimizer_methods *methods = optimizer->component->methods;
-        for (size_t j = 0; j < GM_COUNT(steps) && !err->text[0]; j++)
-            methods->rates(optimizer->self, (gm_moment){steps[j], self->steps, err});
+        methods->rates(optimizer->self, (gm_moment){self->steps, self->steps, err});
     }
     return err->text[0] ? GM_E_CONFIG : GM_OK;
 }

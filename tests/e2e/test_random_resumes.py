@@ -65,7 +65,7 @@ def clicks(gimlet, draw):
 def table(gimlet, draw):
     rows = [[f"{draw.random():.3f}", "uv"[i % 2], "abc"[i % 3]] for i in range(draw.randint(12, 30))]
     gimlet.write("a.csv", as_text([["n", "c", "label"], *rows], ","))
-    return "table_model { penalty = 0.1 }", 'tabular { files = "a.csv", label = "label" }', []
+    return "table_model { l2_weight = 0.1 }", 'tabular { files = "a.csv", label = "label" }', []
 
 
 def draw_optimizer(draw):
