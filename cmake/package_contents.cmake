@@ -18,8 +18,10 @@ file(GLOB needed ${prefix}/bin/gimlet ${lib}/libgimlet.so.* ${lib}/libgimlet-sen
 file(GLOB optional ${lib}/libgimlet-mpi.so)
 set(scratch ${CPACK_TOPLEVEL_DIRECTORY}/shlibdeps)
 file(WRITE ${scratch}/debian/control "") # It refuses to run without one.
+file(MAKE_DIRECTORY ${CPACK_TEMPORARY_DIRECTORY}/DEBIAN) # It knows a package's root by this.
 execute_process(COMMAND dpkg-shlibdeps -O --warnings=0 -dDepends ${needed} -dRecommends ${optional}
   WORKING_DIRECTORY ${scratch} OUTPUT_VARIABLE fields COMMAND_ERROR_IS_FATAL ANY)
+file(REMOVE_RECURSE ${CPACK_TEMPORARY_DIRECTORY}/DEBIAN)
 
 string(REGEX MATCH "shlibs:Depends=([^\n]+)" _ "${fields}")
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}")

@@ -142,7 +142,7 @@ def test_the_man_page_has_every_command_and_flag(prefix, gimlet):
 def test_the_debian_package(gimlet):
     folder = gimlet.folder / "package"
     options = ["-B", folder, "-D", "CPACK_DEBIAN_COMPRESSION_TYPE=gzip"]
-    run("cpack", "--config", BINARY.parent / "CPackConfig.cmake", *options, umask=0o077)
+    run("cpack", "--config", BINARY.parent / "CPackConfig.cmake", *options, silent=True, umask=0o077)
     (package,) = folder.glob("gimlet_*.deb")
 
     def field(name):
