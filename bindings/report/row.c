@@ -35,7 +35,7 @@ static gm_status tolerate(reading *r, gm_status status, const gm_error *err) {
 static bool has_file(reading *r, const char *path) {
     struct stat info;
     bool regular = stat(path, &info) == 0 && S_ISREG(info.st_mode);
-    if (!regular) note_damage(r, gm_format("%s is missing", strrchr(path, '/') + 1).text);
+    if (!regular) note_damage(r, gm_format("%s is missing", gm_last_name(path)).text);
     return regular;
 }
 

@@ -97,7 +97,7 @@ static bool counts_as_content(const gm_folder *folder, const char *name) {
 
 static gm_status check_empty(const gm_folder *folder, gm_error *err) {
     DIR *listing = opendir(folder->path);
-    if (!listing) return gm_fail(err, GM_E_IO, "cannot read the folder '%s': %s", folder->path, strerror(errno));
+    if (!listing) return gm_fail_on("read the folder", folder->path, err);
     gm_status status = GM_OK;
     for (const struct dirent *entry; status == GM_OK && (entry = readdir(listing));)
         if (counts_as_content(folder, entry->d_name))
@@ -148,7 +148,7 @@ gm_status gm_make_dated_folder(gm_pool *pool, const char *parent, const char *na
                                                   number > 1 ? gm_format("-%d", number).text : "");
         if (!path) return gm_out_of_memory(err);
         if (mkdir(path, 0777) == 0) return GM_OK;
-        if (errno != EEXIST) return gm_fail(err, GM_E_IO, "cannot make the folder '%s': %s", path, strerror(errno));
+        if (errno != EEXIST) return gm_fail_on("make the folder", path, err);
     }
 }
 
@@ -160,7 +160,7 @@ static gm_status make_new_folder(gm_folder *folder, const char *name, gm_error *
 
 static gm_status make_log(const gm_folder *folder, int *log, gm_error *err) {
     *log = open(folder->metrics, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-    return *log >= 0 ? GM_OK : gm_fail(err, GM_E_IO, "cannot write '%s': %s", folder->metrics, strerror(errno));
+    return *log >= 0 ? GM_OK : gm_fail_on("write", folder->metrics, err);
 }
 
 static bool has_record(const gm_folder *folder, const json_t *expected) {
@@ -188,8 +188,7 @@ gm_status gm_folder_confirm(const gm_folder *folder, gm_error *err) {
     GM_TRY(make_log(folder, &log, err));
     flock(folder->log, LOCK_UN); /* It may be the same file after all, where the system's numbers for files change. */
     gm_status status = lock(folder, log, err);
-    if (status == GM_OK && dup3(log, folder->log, O_CLOEXEC) < 0)
-        status = gm_fail(err, GM_E_IO, "cannot write '%s': %s", folder->metrics, strerror(errno));
+    if (status == GM_OK && dup3(log, folder->log, O_CLOEXEC) < 0) status = gm_fail_on("write", folder->metrics, err);
     close(log);
     if (status == GM_OK)
         gm_tell(folder->listener, GM_WARNING, "'%s' was replaced or removed during the run, so it may lack lines",

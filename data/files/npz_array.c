@@ -1,5 +1,4 @@
 /* NumPy's .npz: a zip archive of .npy files, stored or deflated. Members are found through its central directory. */
-#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -7,6 +6,7 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "core/base/files.h"
 #include "data/files/array_formats.h"
 
 enum { END_SIZE = 22, LOCATOR_SIZE = 20, ENTRY_SIZE = 46, LOCAL_SIZE = 30, STORED = 0, DEFLATED = 8 };
@@ -117,7 +117,7 @@ static gm_status map_archive(const gm_array_file *file, gm_bulk *zip, gm_error *
     struct stat info;
     int descriptor = open(file->path, O_RDONLY | O_CLOEXEC);
     gm_status status = descriptor < 0 || fstat(descriptor, &info) != 0
-                           ? gm_fail(err, GM_E_IO, "cannot read '%s': %s", file->path, strerror(errno))
+                           ? gm_fail_on("read", file->path, err)
                            : gm_bulk_map(zip, descriptor, (size_t)info.st_size, err);
     if (descriptor >= 0) close(descriptor);
     return status;
