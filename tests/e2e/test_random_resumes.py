@@ -97,6 +97,7 @@ def draw_pipeline(draw, source, stages, has_lengths):
     if has_lengths and draw.random() < 0.7:
         size = f'size = {draw.randint(8, 24)}, unit = "tokens", bucket_window = {draw.randint(2, 30)}'
     chosen = draw.sample(stages, draw.randint(0, len(stages)))
+    chosen.sort(key=lambda stage: not stage.startswith("subset"))  # It may not follow a shuffle.
     batch = f"batch {{ {size}, passes = {draw.choice([0, 0, 2, 3])} }}"
     return " | ".join([source, *chosen, batch, *draw.choice([[], ["prefetch { batches = 3 }"]])])
 
