@@ -36,8 +36,9 @@ def uniform(key, index):
 
 
 def noise(step, token):
+    example, place = divmod(token, ec.LENGTH)
     key = 0
-    for number in (*b"draw/body/router/", 0, step, token):
+    for number in (*b"draw/body/router/", 0, step, (example << 32) + place):
         key = mix(mix(key + 0x9E3779B97F4A7C15) + number * 0x9E3779B97F4A7C15)
     return [
         math.sqrt(-2 * math.log(1 - uniform(key, e))) * math.cos(2 * math.pi * uniform(mix(~key), e))
