@@ -15,8 +15,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-ROOT = Path(__file__).resolve().parents[1]
-BUILD = ROOT / "build/release"
+from measuring import GIMLET, ROOT, with_range
+
+BUILD = GIMLET.parent
 STEPS = {
     "cpu": {"mlp": 2000, "lm-tiny": 100, "switch": 16, "dlrm": 60, "vgg": 24, "lm-wide": 8},
     "cuda": {"mlp": 2000, "lm-tiny": 200, "switch": 200, "dlrm": 200, "vgg": 200, "lm-wide": 200, "lm-long": 30},
@@ -37,7 +38,7 @@ class Setting(NamedTuple):
     precision: str
 
 
-def run(*command: object) -> tuple[Any, int]:
+def run_watched(*command: object) -> tuple[Any, int]:
     """The JSON that a command prints, and its peak memory."""
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
         assert process.stdout
@@ -57,29 +58,25 @@ def time_gimlet(workload: str, setting: Setting, *overrides: str) -> Timing:
     settings = [f"train.{name}={value}" for name, value in setting._asdict().items()]
     settings += [f"STEPS={STEPS[setting.device][workload]}", *overrides]
     with tempfile.TemporaryDirectory() as folder:
-        result, peak = run(BUILD / "gimlet", "train", config_of(workload), *settings, "-o", folder, "--json", "--quiet")
+        result, peak = run_watched(GIMLET, "train", config_of(workload), *settings, "-o", folder, "--json", "--quiet")
     return Timing(result["step_seconds"], result["parameters"], peak)
 
 
 def time_pytorch(workload: str, setting: Setting, compiled: bool) -> Timing:
     options = [f"--{name}={value}" for name, value in setting._asdict().items()]
     options += [f"--steps={STEPS[setting.device][workload]}", *(["--compile"] if compiled else [])]
-    result = run(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)[0]
+    result = run_watched(sys.executable, ROOT / "tests/pytorch/bench.py", workload, *options)[0]
     return Timing(result["step_seconds"], result["parameters"], result["peak_bytes"])
 
 
 def flops_of(workload: str, *overrides: str) -> float:
-    plan = run(BUILD / "gimlet", "plan", config_of(workload), "train.device=cpu", *overrides, "--json")[0]
+    plan = run_watched(GIMLET, "plan", config_of(workload), "train.device=cpu", *overrides, "--json")[0]
     return float(plan["flops_per_step"])
 
 
 def fma_peak(threads: int) -> float:
     subprocess.run(["cmake", "--build", BUILD, "--target", "fma_peak"], stdout=subprocess.DEVNULL, check=True)
-    return float(run(BUILD / "tests/fma_peak", threads)[0])
-
-
-def spread(ratios: Sequence[float]) -> str:
-    return f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
+    return float(run_watched(BUILD / "tests/fma_peak", threads)[0])
 
 
 def compare(workload: str, setting: Setting, rounds: int, modes: list[bool], peaks: list[float]) -> list[str]:
@@ -97,7 +94,7 @@ def compare(workload: str, setting: Setting, rounds: int, modes: list[bool], pea
     medians = [statistics.median(timing.seconds for timing in side) for side in (ours, *zip(*theirs, strict=True))]
     ratios = [min(peers).seconds / own.seconds for own, peers in zip(ours, theirs, strict=True)]
     times = [f"{float(f'{1000 * seconds:.3g}'):g}" for seconds in medians]
-    row = [workload, f"{ours[0].parameters:,}", *times, *left_out, spread(ratios)]
+    row = [workload, f"{ours[0].parameters:,}", *times, *left_out, with_range(ratios)]
     if setting.device != "cpu":
         return row
     own_peak = max(timing.peak_bytes for timing in ours)

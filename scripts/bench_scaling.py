@@ -11,7 +11,8 @@ import statistics
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from bench import Setting, flops_of, print_row, spread, time_gimlet
+from bench import Setting, flops_of, print_row, time_gimlet
+from measuring import with_range
 
 
 class Pair(NamedTuple):
@@ -42,7 +43,7 @@ def compare(pair: Pair, rounds: int) -> list[str]:
     runs = [[time_gimlet(pair.workload, Setting(2, "cpu", "fp32"), *side) for side in sides] for _ in range(rounds)]
     work = flops_of(pair.workload, *sides[1]) / flops_of(pair.workload, *sides[0])
     times = [after.seconds / before.seconds / work for before, after in runs]
-    return [pair.title, f"{work:.2f}", spread(times), f"{runs[0][1].peak_bytes / runs[0][0].peak_bytes:.2f}"]
+    return [pair.title, f"{work:.2f}", with_range(times), f"{runs[0][1].peak_bytes / runs[0][0].peak_bytes:.2f}"]
 
 
 def compare_threads(workload: str, steps: int, rounds: int) -> list[str]:
@@ -57,7 +58,7 @@ def compare_threads(workload: str, steps: int, rounds: int) -> list[str]:
             alone = seconds(1)
             gains.append(alone / seconds(2))
             limits.append(2 * alone / statistics.mean(pool.map(seconds, (1, 1))))
-    return [workload, spread(gains), spread(limits)]
+    return [workload, with_range(gains), with_range(limits)]
 
 
 def main() -> None:

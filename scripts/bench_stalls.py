@@ -12,13 +12,12 @@ import mmap
 import os
 import statistics
 import struct
-import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+from measuring import GIMLET, ROOT, run, with_range
+
 CONFIGS = ROOT / "configs"
 SAMPLES = Path(os.environ.get("GIMLET_SAMPLE_DATA", ROOT.parent / "shared/data")).resolve()
 FASHION = Path("/usr/share/datasets/fashion-mnist")
@@ -43,10 +42,6 @@ PIPELINES: dict[str, tuple[Path, int, list[object]]] = {
     "table": (ADULT, 4000, [CONFIGS / "table.lua", f"TABLE={ADULT}", "LABEL=income"]),
     "CIFAR-10, augmented": (SAMPLES / "cifar-10-bin", 40, ["augmented.lua"]),
 }
-
-
-def spread(values: Sequence[float], digits: int) -> str:
-    return f"{statistics.median(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
 
 
 def train_command(options: argparse.Namespace, *args: object) -> list[str]:
@@ -74,14 +69,14 @@ def ends_of_steps(options: argparse.Namespace, *args: object) -> list[float]:
     command = train_command(options, *args, "train.log_every=1", "train.device=cpu", "--quiet")
     with tempfile.TemporaryDirectory() as folder:
         start = time.time()
-        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
+        run(*command, folder=folder)
         times = read_times(next(Path(folder, "run/tensorboard").rglob("events.*")).read_bytes())
     return [moment - start for step, moment in sorted(times.items()) if step]
 
 
 def measure_start(options: argparse.Namespace) -> None:
     times = [1000 * ends_of_steps(options, CONFIGS / "bench/mlp.lua", "STEPS=1")[0] for _ in range(6 * options.rounds)]
-    print(f"from the command to the first update of mlp: {spread(times, 1)} ms")
+    print(f"from the command to the first update of mlp: {with_range(times, 1)} ms")
 
 
 def share_of_data(options: argparse.Namespace, args: list[object]) -> float:
@@ -89,9 +84,7 @@ def share_of_data(options: argparse.Namespace, args: list[object]) -> float:
     command = train_command(options, *args, "train.eval_data=none", "train.save=false", "train.device=cpu", "--json")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "augmented.lua").write_text(AUGMENTED)
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
-        if done.returncode:
-            raise SystemExit(done.stderr)
+        done = run(*command, folder=folder)
     return float(100 * json.loads(done.stdout)["data_wait"])
 
 
@@ -101,7 +94,7 @@ def measure_data(options: argparse.Namespace) -> None:
             print(f"{name}: {needed} is absent")
             continue
         shares = [share_of_data(options, [*args, f"STEPS={steps}"]) for _ in range(options.rounds)]
-        print(f"{name}: {spread(shares, 2)}% of a step waits for data", flush=True)
+        print(f"{name}: {with_range(shares, 2)}% of a step waits for data", flush=True)
 
 
 def seconds_to_copy(size: int) -> float:
@@ -131,8 +124,10 @@ def measure_save(options: argparse.Namespace) -> None:
     losses = [sum(steps[at : at + every]) - usual * len(steps[at : at + every]) for at in saves]
     print(f"a memory copy of {options.gigabytes:g} GB: {1000 * copy:.0f} ms; a step: {1000 * usual:.1f} ms")
     print(f"the first save stalls training for {stalls[0] / copy:.2f} copies")
-    print(f"later saves for {spread([stall / copy for stall in stalls[1:]], 2)}")
-    print(f"with the slower steps beside the writing, a save costs {spread([1000 * loss for loss in losses], 0)} ms")
+    print(f"later saves for {with_range([stall / copy for stall in stalls[1:]], 2)}")
+    print(
+        f"with the slower steps beside the writing, a save costs {with_range([1000 * loss for loss in losses], 0)} ms"
+    )
 
 
 def main() -> None:
@@ -143,7 +138,7 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--gigabytes", type=float, default=1, help="the size of the state; $TMPDIR needs twice that")
     parser.add_argument("--every", type=int, default=300, help="steps between saves, enough for one to be written")
-    parser.add_argument("--gimlet", type=Path, default=ROOT / "build/release/gimlet")
+    parser.add_argument("--gimlet", type=Path, default=GIMLET)
     options = parser.parse_args()
     for name, measure in parts.items():
         if options.only in (None, name):

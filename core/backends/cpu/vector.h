@@ -42,13 +42,6 @@ GM_INLINE void gm_store_part(float *to, gm_vector x, int count) {
 }
 #endif
 
-GM_INLINE float gm_sum_lanes(gm_vector x) {
-    typedef float quad __attribute__((vector_size(4 * sizeof(float))));
-    quad sums = {0};
-    for (int i = 0; i < GM_LANES; i += 4) sums += (quad){x[i], x[i + 1], x[i + 2], x[i + 3]};
-    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
-}
-
 #if GM_LANES > 4
 enum { GM_SQUARE = 8 };
 
