@@ -11,7 +11,8 @@ static int trial_rung(const gm_study *study, const gm_trial *trial) {
     int rung = 0;
     for (; rung < study->rungs; rung++) {
         int64_t here = gm_rung_step(study, trial, rung);
-        bool set_out = !trial->claimed && !isnan(trial->rung_scores[rung]) &&
+        /* One that was killed on arriving looks the same but for its goal. */
+        bool set_out = !trial->claimed && trial->goal > here && !isnan(trial->rung_scores[rung]) &&
                        (trial->outcome == GM_RUNNING || trial->outcome == GM_FAILED);
         if (step < here || (step == here && !set_out && here < gm_rung_step(study, trial, rung + 1))) break;
     }

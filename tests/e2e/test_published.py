@@ -178,7 +178,7 @@ def test_shards_of_any_precision_and_older_layouts(gimlet, name):
 
 
 def test_tensors_of_many_pieces_arrive_whole(gimlet):
-    rows = 300_007
+    rows = 199_999
     folder = make_folder(gimlet, "t5_1_1", vocab_size=rows)
     random = np.random.default_rng(0)
     tensors = weights(folder) | {

@@ -64,6 +64,16 @@ def test_a_sweep_that_is_killed_at_any_trial_prunes_as_an_unbroken_one(gimlet):
     assert not list(gimlet.folder.glob("out/*.ticket"))
 
 
+def test_a_trial_that_is_killed_once_it_has_saved_at_a_rung_does_not_count_as_promoted(gimlet):
+    args = ("LR=1e-5,0.1,0.003", "STEPS=45", *ASHA, "--rungs", 1)
+    unbroken = sweep(gimlet, *args, config=SCHEDULED, output="unbroken")
+    killer = script(gimlet, '"$@"; sed -i s/stopped/running/ out/$TRIAL/run.json; kill -9 $PPID')
+    gimlet("sweep", "c.lua", *args, "-o", "out", *killer, status=-9)
+    resumed = sweep(gimlet, *args, config=SCHEDULED)
+    assert column(unbroken, "step")[0] == 15
+    assert [column(resumed, key) for key in ("step", "eval")] == [column(unbroken, key) for key in ("step", "eval")]
+
+
 def test_seeds_are_pruned_together_by_their_mean(gimlet):
     args = ("LR=1e-5,0.1,0.003", "STEPS=45", "--seeds", 2)
     full = sweep(gimlet, *args, "train.eval_every=5", config=SCHEDULED, output="full")["trials"]
