@@ -344,6 +344,7 @@ def test_ranks_follow_one_rank(gimlet, label, model):
         assert got == pytest.approx(wanted, rel=1e-3)
 
 
+@pytest.mark.full_size
 def test_adult_is_learnt_and_scores_the_same_as_a_tfrecord(gimlet, sample_data):
     files = (f"TABLE={sample_data('adult/adult_train.csv')}", f"EVAL={sample_data('adult/adult_test.csv')}")
     scores = gimlet.json("train", CONFIG, *files, "LABEL=income", "train.threads=1", "-o", "run")["eval"]
