@@ -188,11 +188,29 @@ static bool is_searched_for(const char *name, bool gin) {
     return (!anchored || gin || ends_with(name, ".gin")) && lstat(name, &info) != 0 && errno == ENOENT;
 }
 
+/* What users of other tools type where an experiment file belongs. */
+static gm_status check_habits(const char *path, gm_error *err) {
+    if (ends_with(path, ".yaml") || ends_with(path, ".yml"))
+        return gm_fail(err, GM_E_CONFIG,
+                       "'%s' is YAML, but an experiment file is Lua or Gin; to override the values of one with it, "
+                       "give --params_override=%s",
+                       path, path);
+    if (gm_is_file(path)) return GM_OK;
+    if (path[0] == '+' && strchr(path, '='))
+        return gm_fail(err, GM_E_CONFIG, "'%s' is no file, and an override has no + before it: %s", path,
+                       path + strspn(path, "+"));
+    if (path[0] == '~' && !strchr(path, '/'))
+        return gm_fail(err, GM_E_CONFIG, "'%s' is no file; to empty an optional parameter, write %.*s=none", path,
+                       (int)strcspn(path + 1, "="), path + 1);
+    return GM_OK;
+}
+
 gm_status gm_sources_add_file(gm_sources *sources, const char *path, bool gin, gm_error *err) {
     if (gm_is_url(path)) return gm_fail(err, GM_E_CONFIG, "cannot read '%s': %s", path, GM_URL_ADVICE);
     if (gm_is_folder(path))
         return gm_fail(err, GM_E_CONFIG, "'%s' is a folder, not an experiment file; a run has its config in config.lua",
                        path);
+    GM_TRY(check_habits(path, err));
     gm_lookup lookup = {.name = path};
     if (is_searched_for(path, gin))
         GM_TRY(gm_context(err, search_folders(sources, 0, lookup.name, &path, err), "cannot read '%s'", lookup.name));

@@ -148,6 +148,19 @@ def test_a_bad_config_is_refused_before_anything_is_written(gimlet, line, messag
     assert not (gimlet.folder / "run").exists()
 
 
+@pytest.mark.parametrize(
+    ("word", "advice"),
+    [
+        ("a.yaml", "give --params_override=a.yaml"),
+        ("++train.seed=3", "an override has no + before it: train.seed=3"),
+        ("~train.eval_data", "write train.eval_data=none"),
+    ],
+)
+def test_the_habits_of_hydra_get_advice(gimlet, word, advice):
+    gimlet.write("a.yaml", "train: {seed: 3}")
+    assert gimlet.error("show", gimlet.write("tiny.lua", TINY), word).endswith(advice + "\n")
+
+
 def test_files_that_cannot_be_read(gimlet):
     errors = gimlet.error("show", "absent.lua", ".", "gs://bucket/a.lua").splitlines()
     assert [("no such file" in errors[0]), ("is a folder" in errors[1]), ("mount it" in errors[2])] == [True] * 3
