@@ -4,11 +4,12 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/base/utf8.h"
+
 static void write_text(gm_error *err, const char *format, va_list args) {
     gm_error written; /* The arguments may point into err. */
     if (vsnprintf(written.text, sizeof written.text, format, args) >= (int)sizeof written.text) {
-        size_t end = sizeof written.text - sizeof "...";
-        while ((written.text[end] & 0xC0) == 0x80) end--; /* Cut between UTF-8 characters. */
+        size_t end = gm_character_start(written.text, sizeof written.text - sizeof "...");
         memcpy(written.text + end, "...", sizeof "...");
     }
     memcpy(err->text, written.text, strlen(written.text) + 1);

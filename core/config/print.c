@@ -7,6 +7,7 @@
 #include <utf8proc.h>
 
 #include "core/base/json.h"
+#include "core/base/utf8.h"
 
 enum { WIDTH = 120, INDENT = 2, ONE_LINE = -1, LONGEST_IN_MESSAGE = 100 };
 
@@ -160,8 +161,7 @@ void gm_print_macros(gm_text *text, const gm_program *program) {
 gm_label gm_show_term(const gm_term *term) {
     gm_text text = {0};
     gm_print_term(&text, term);
-    size_t size = GM_MIN(text.size, LONGEST_IN_MESSAGE);
-    while (size > 0 && (text.bytes[size] & 0xC0) == 0x80) size--; /* Cut between UTF-8 characters. */
+    size_t size = gm_character_start(gm_text_get(&text), GM_MIN(text.size, LONGEST_IN_MESSAGE));
     gm_label label = gm_format("%.*s%s", (int)size, gm_text_get(&text), size < text.size ? "..." : "");
     gm_text_free(&text);
     return label;

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "core/base/text.h"
+#include "core/base/utf8.h"
 
 const char *gm_item_path(gm_pool *pool, const char *path, const gm_component *const *stages, size_t count,
                          size_t index) {
@@ -16,8 +17,7 @@ const char *gm_item_path(gm_pool *pool, const char *path, const gm_component *co
 /* An argument may be a whole config, which would leave a message no room for the cause. */
 static gm_label shorten(const char *argument) {
     enum { LONGEST = 240 };
-    int size = (int)strnlen(argument, LONGEST);
-    while (size > 0 && (argument[size] & 0xC0) == 0x80) size--;
+    int size = (int)gm_character_start(argument, strnlen(argument, LONGEST));
     return gm_format("%.*s%s", size, argument, argument[size] ? "..." : "");
 }
 

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <utf8proc.h>
 
+#include "core/base/utf8.h"
+
 static bool starts_with(gm_span text, const char *start, size_t size) {
     return text.size >= size && memcmp(text.bytes, start, size) == 0;
 }
@@ -54,10 +56,7 @@ static gm_status detect_form(gm_lines *lines, gm_error *err) {
 static size_t cut_long_line(const char *text) {
     size_t size = GM_MAX_PEEK;
     while (size > 0 && text[size - 1] != ' ' && text[size - 1] != '\t') size--;
-    if (size > 0) return size;
-    size = GM_MAX_PEEK - 1;
-    while (size > GM_MAX_PEEK - 4 && (text[size] & 0xC0) == 0x80) size--;
-    return size;
+    return size > 0 ? size : gm_character_start(text, GM_MAX_PEEK - 1);
 }
 
 gm_status gm_lines_next(gm_lines *lines, gm_span *piece, gm_error *err) {

@@ -2,6 +2,8 @@
 
 #include <utf8proc.h>
 
+#include "core/base/utf8.h"
+
 void gm_add_escaped(gm_text *text, gm_span span) {
     while (span.size > 0) {
         unsigned char first = (unsigned char)span.bytes[0];
@@ -19,8 +21,7 @@ void gm_add_escaped(gm_text *text, gm_span span) {
 
 gm_label gm_show_span(gm_span span) {
     enum { LONGEST = 40 };
-    size_t size = GM_MIN(span.size, LONGEST);
-    while (size > 0 && size < span.size && (span.bytes[size] & 0xC0) == 0x80) size--;
+    size_t size = span.size > LONGEST ? gm_character_start(span.bytes, LONGEST) : span.size;
     utf8proc_int32_t character;
     if (utf8proc_iterate((const unsigned char *)span.bytes, (ssize_t)size, &character) == (ssize_t)span.size &&
         span.size > 1)

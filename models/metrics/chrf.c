@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "core/base/utf8.h"
 #include "models/metrics/ngrams.h"
 
 enum { CHARACTER_ORDERS = 6, MOST_WORD_ORDERS = 2, BETA = 2 };
@@ -18,7 +19,7 @@ static const gm_field chrf_fields[] = {
 static void cut_characters(const gm_text *line, gm_text_units *units) {
     for (size_t at = 0, size; (size = gm_find_word(line, &at)) > 0;) {
         for (size_t end = at + size; at < end; at += size) {
-            for (size = 1; at + size < end && (line->bytes[at + size] & 0xC0) == 0x80;) size++;
+            for (size = 1; at + size < end && gm_continues_character(line->bytes[at + size]);) size++;
             gm_add_unit(units, line->bytes + at, size);
         }
     }
