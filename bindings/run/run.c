@@ -1,29 +1,23 @@
 #include "bindings/run/run.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "bindings/plugins.h"
 #include "bindings/run/batch_size.h"
 #include "bindings/run/changes.h"
 #include "bindings/run/data_files.h"
-#include "bindings/run/metrics_log.h"
+#include "bindings/run/recorder.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/saving.h"
 #include "bindings/run/setup.h"
 #include "bindings/run/shares.h"
 #include "bindings/run/stored.h"
-#include "bindings/run/tensorboard.h"
-#include "bindings/run/trace_file.h"
-#include "bindings/run/translations.h"
+#include "bindings/run/summary.h"
 #include "core/base/files.h"
 #include "core/base/json.h"
-#include "core/base/version.h"
 #include "core/parallel/agreement.h"
 #include "core/train/adaptive_experts.h"
 #include "models/distill.h"
@@ -37,7 +31,6 @@ typedef struct {
     gm_world *world;
     gm_pool pool;
     gm_folder folder; /* Only rank 0 has one, and only it has the earlier experiment, the config and the sources. */
-    gm_tensorboard board;
 
     /* What the folder held. */
     gm_checkpoint *checkpoint;
@@ -48,6 +41,7 @@ typedef struct {
     gm_setup setup;
     gm_training training;
     gm_saver saver;
+    gm_run_recorder recorder;
 } run;
 
 /* The other ranks wait for as long as it takes, and share its failure. */
@@ -122,14 +116,12 @@ static gm_status read_folder(run *r, gm_error *err) {
     return status;
 }
 
-static json_t *stored_summary(const run *r) { return json_object_get(r->folder.record, "summary"); }
-
 /* A kill between the last checkpoint and the last run.json leaves some tidying to do. A run that saves nothing is known
  * only by its record, and any change starts it again. */
 static bool is_over(const run *r) {
     const char *status;
     json_int_t step;
-    if (json_unpack(stored_summary(r), "{ss sI}", "status", &status, "step", &step) != 0) return false;
+    if (json_unpack(gm_stored_summary(&r->folder), "{ss sI}", "status", &status, "step", &step) != 0) return false;
     bool complete = r->training.train->save || r->checkpoint
                         ? gm_progress_is_complete(&r->training.progress, r->training.train) && step == r->saver.step
                         : r->earlier && !r->changes.count;
@@ -142,11 +134,11 @@ static gm_status repeat_summary(run *r, gm_run_result *result, gm_error *err) {
     r->training.outcome = gm_progress_outcome(&r->training.progress, r->training.train);
     if (!gm_leads(r->world)) return GM_OK;
     gm_tell(listener, GM_NOTE, "the run already ended at step %" PRId64,
-            (int64_t)json_integer_value(json_object_get(stored_summary(r), "step")));
+            (int64_t)json_integer_value(json_object_get(gm_stored_summary(&r->folder), "step")));
     gm_tell_changes(r->changes, listener, GM_WARNING, "no step is left to make, so these changes have no effect");
-    result->summary = json_deep_copy(stored_summary(r));
-    bool finished =
-        !strcmp(json_string_value(json_object_get(stored_summary(r), "status")), gm_outcome_name(GM_FINISHED));
+    result->summary = json_deep_copy(gm_stored_summary(&r->folder));
+    bool finished = !strcmp(json_string_value(json_object_get(gm_stored_summary(&r->folder), "status")),
+                            gm_outcome_name(GM_FINISHED));
     r->training.outcome = finished ? GM_FINISHED : GM_EARLY_STOPPED;
     /* The folder may have moved. */
     return json_object_set_new(result->summary, "output_dir", gm_json_string(r->folder.path)) == 0
@@ -239,58 +231,10 @@ static gm_status prepare(run *r, gm_error *err) {
 
 /* Writing the folder. */
 
-/* A start that has made no step keeps the earlier one's times. */
-static void set_seconds(const run *r, json_t **summary, const char *key, double seconds) {
-    const json_t *earlier = json_object_get(stored_summary(r), key);
-    gm_json_set(summary, key,
-                gm_json_real(isnan(seconds) && json_is_number(earlier) ? json_number_value(earlier) : seconds));
-}
+static json_t *summarize(run *r) { return gm_summarize(&r->training, &r->setup, &r->folder); }
 
-static json_t *describe_mesh(const gm_mesh *mesh) {
-    json_t *sizes = json_object();
-    for (int i = 0; i < GM_MESH_AXES; i++)
-        gm_json_set(&sizes, gm_mesh_axis_names[i], json_integer(mesh ? mesh->sizes[i] : 1));
-    return sizes;
-}
-
-static json_t *summarize(run *r) {
-    gm_training *t = &r->training;
-    json_t *summary = json_pack("{ss sI so sI ss}", "status", gm_outcome_name(t->outcome), "step",
-                                (json_int_t)t->progress.train.step, "output_dir", gm_json_string(r->folder.path),
-                                "parameters", (json_int_t)gm_learner_cost(r->setup.learner).parameters, "device",
-                                gm_learner_device(r->setup.learner));
-    gm_json_set(&summary, "ranks", json_integer(gm_rank_count(r->world)));
-    gm_json_set(&summary, "mesh", describe_mesh(r->setup.seat.mesh));
-    set_seconds(r, &summary, "step_seconds", gm_step_times_median(&t->times));
-    set_seconds(r, &summary, "data_wait", gm_step_times_wait_share(&t->times));
-    if (t->train->timed_steps) {
-        gm_recent_times recent = gm_step_times_recent(&t->times, t->train->timed_steps);
-        set_seconds(r, &summary, "step_seconds_mean", recent.mean);
-        set_seconds(r, &summary, "step_seconds_std", recent.spread);
-    }
-    const gm_metrics *last = &t->progress.train.metrics;
-    const gm_metric *rate = gm_find_metric(*last, "lr");
-    gm_json_set(&summary, "average_loss", gm_json_real(t->steps_made ? t->loss_sum / (double)t->steps_made : NAN));
-    gm_json_set(&summary, "last_loss", gm_json_real(last->count ? last->items[0].value : NAN));
-    gm_json_set(&summary, "last_learning_rate", gm_json_real(rate ? rate->value : NAN));
-    gm_json_set(&summary, "last_step", json_integer(t->progress.train.step));
-    gm_json_set(&summary, "num_steps", json_integer(t->steps_made));
-    gm_json_set(&summary, "train", gm_metrics_to_json(&t->progress.train.metrics));
-    gm_json_set(&summary, "eval", gm_metrics_to_json(&t->progress.eval.metrics));
-    return summary;
-}
-
-/* Releases `summary`. */
 static gm_status write_record(run *r, json_t *summary, gm_error *err) {
-    char host[HOST_NAME_MAX + 1] = {0};
-    if (gethostname(host, HOST_NAME_MAX) != 0) host[0] = '\0';
-    json_t *command = json_array();
-    for (size_t i = 0; i < r->request->command.count; i++)
-        gm_json_append(&command, gm_json_string(r->request->command.items[i]));
-    json_t *record = json_pack("{so ss so so sO ss so}", "command", command, "version", gm_version(), "host",
-                               gm_json_string(host), "plugins", gm_plugins_json(), "data_files", r->data_files,
-                               "status", gm_outcome_name(r->training.outcome), "summary", summary);
-    return gm_folder_write_record(&r->folder, record, err);
+    return gm_write_run_record(&r->folder, r->request->command, r->data_files, summary, err);
 }
 
 /* The last config file's name, without its folder and extension. */
@@ -298,46 +242,6 @@ static gm_label experiment_name(gm_strings files) {
     const char *path = files.count ? files.items[files.count - 1] : "", *name = gm_last_name(path);
     int size = (int)strcspn(name, ".");
     return size && size <= 100 ? gm_format("%.*s", size, name) : gm_format("run");
-}
-
-static void tell_recent_times(const run *r) {
-    gm_recent_times recent = gm_step_times_recent(&r->training.times, r->training.train->timed_steps);
-    if (recent.steps)
-        gm_tell(r->request->listener, GM_NOTE, "step time %.3f +- %.3f ms over the last %" PRId64, 1000 * recent.mean,
-                1000 * recent.spread, recent.steps);
-}
-
-static gm_status log_metrics(void *context, const char *split, const gm_record *record, gm_error *err) {
-    run *r = context;
-    bool trains = strcmp(split, "train") == 0;
-    if (gm_leads(r->world)) GM_TRY(gm_folder_confirm(&r->folder, err));
-    /* An evaluation for a mere stop leaves no trace once the run has gone on. */
-    if (!trains && r->training.outcome != GM_STOPPED) GM_TRY(gm_export_if_best(&r->saver, &r->training.progress, err));
-    if (!gm_leads(r->world)) return GM_OK;
-    if (trains) tell_recent_times(r);
-    if (trains) GM_TRY(gm_tensorboard_add_speed(&r->board, record->step, r->training.progress.speed, err));
-    if (strcmp(split, "eval") == 0) GM_TRY(gm_save_translations(r->setup.learner, r->folder.path, record->step, err));
-    GM_TRY(gm_log_append(&r->folder, split, record, err));
-    return gm_tensorboard_append(&r->board, split, record, err);
-}
-
-static gm_status write_trace(void *context, const gm_timeline *timeline, gm_error *err) {
-    const run *r = context;
-    if (timeline->intervals.count) return gm_write_trace(timeline, r->world, r->folder.path, r->request->listener, err);
-    gm_tell(r->request->listener, GM_WARNING, "the run ended before the steps that train.trace would have traced");
-    return GM_OK;
-}
-
-static gm_status offer_room(void *context, char **room, gm_error *err) {
-    return gm_saver_offer_room(&((run *)context)->saver, room, err);
-}
-
-static gm_status save(void *context, const gm_progress *progress, bool copied, gm_error *err) {
-    return gm_save(&((run *)context)->saver, progress, copied, err);
-}
-
-static gm_status tend(void *context, bool saves_ahead, gm_error *err) {
-    return gm_saver_tend(&((run *)context)->saver, saves_ahead, err);
 }
 
 static void introduce(const run *r) {
@@ -369,20 +273,12 @@ static gm_status claim_folder(void *context, gm_error *err) {
     return write_record(r, summarize(r), err);
 }
 
-/* The step of a checkpoint that run.json tells of. One that has failed or diverged got further than it saved. */
-static int64_t recorded_step(const run *r) {
-    if (json_object_get(stored_summary(r), "error")) return 0;
-    return json_integer_value(json_object_get(stored_summary(r), "step"));
-}
-
 static gm_status begin_writing(void *context, gm_error *err) {
     run *r = context;
     gm_folder *folder = &r->folder;
     const gm_description *description = &r->saver.description;
     GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&description->config), description->sources, err));
-    GM_TRY(gm_saver_rewind(&r->saver, recorded_step(r), err));
-    GM_TRY(gm_log_rewind(folder, &r->training.progress, err));
-    GM_TRY(gm_tensorboard_open(folder, r->request->experiment, &r->board, err));
+    GM_TRY(gm_recorder_begin(&r->recorder, r->request->experiment, err));
     introduce(r);
     return gm_saver_check_room(&r->saver, err);
 }
@@ -395,12 +291,12 @@ static gm_status train(run *r, gm_error *err) {
     t->data = r->setup.data;
     t->eval_data = r->setup.eval_data;
     t->validation_data = gm_validation_data(&r->setup);
-    t->recorder = (gm_recorder){r, log_metrics, offer_room, save, tend, write_trace};
+    t->recorder = gm_recorder_of(&r->recorder);
     int64_t first_step = r->saver.step;
     const gm_object *trainer = t->train->trainer;
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
     GM_TRY(gm_saver_wait(&r->saver, err));
-    if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->board, t->outcome, err));
+    if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->recorder.board, t->outcome, err));
     /* A kill may have come between the last save and its pruning. */
     if (t->outcome != GM_DIVERGED && r->saver.step == first_step) GM_TRY(gm_saver_prune(&r->saver, err));
     return t->outcome == GM_FINISHED || t->outcome == GM_EARLY_STOPPED ? gm_saver_finish(&r->saver, err) : GM_OK;
@@ -451,6 +347,7 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     run r = {
         .request = &own, .train = gm_experiment_train(request->experiment), .world = request->world, .folder.log = -1};
     r.saver = (gm_saver){.setup = &r.setup, .folder = &r.folder, .listener = request->listener};
+    r.recorder = (gm_run_recorder){.training = &r.training, .saver = &r.saver, .folder = &r.folder};
     r.training.train = r.train->self;
     r.training.stop_at = request->stop_at;
     r.training.measures_at_stop = request->measures_at_stop;
@@ -469,7 +366,7 @@ gm_status gm_run_experiment(const gm_run_request *request, gm_run_result *result
     gm_experiment_free(r.settled);
     gm_experiment_free(r.sized);
     gm_checkpoint_close(r.checkpoint);
-    gm_tensorboard_close(&r.board);
+    gm_tensorboard_close(&r.recorder.board);
     gm_folder_close(&r.folder);
     gm_pool_free(&r.pool);
     return status;
