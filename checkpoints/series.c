@@ -99,9 +99,7 @@ gm_status gm_series_open_newest(const char *folder, const gm_listener *listener,
 
 static gm_status set_aside(gm_pool *pool, const char *path, const char *label, const gm_listener *listener,
                            gm_error *err) {
-    const char *name = gm_pool_format(pool, "%s.%s", path, label);
-    for (int number = 2; name && access(name, F_OK) == 0; number++)
-        name = gm_pool_format(pool, "%s.%s-%d", path, label, number);
+    const char *name = gm_free_name_beside(pool, path, label);
     if (!name) return gm_out_of_memory(err);
     if (rename(path, name) != 0) return gm_fail(err, GM_E_IO, "cannot set '%s' aside: %s", path, strerror(errno));
     gm_tell(listener, GM_WARNING, "set the %s checkpoint aside as '%s'", label, name);

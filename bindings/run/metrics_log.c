@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -59,35 +60,53 @@ gm_status gm_log_read(const char *path, gm_log_visitor *visit, void *context, gm
     return status;
 }
 
-/* The part of the log that stays. */
-typedef struct {
-    const gm_progress *progress;
-    off_t size, whole_size;
-    int64_t train_step, eval_step; /* Its last line of each split. */
-    int64_t bad_line;              /* The first so far; 0: none. */
-    int64_t first_bad_line;        /* Between good lines, where it cannot be the work of a crash; 0: none. */
-} kept_part;
-
 static gm_status scan(void *context, const gm_log_line *line, gm_error *err) {
     (void)err;
-    kept_part *kept = context;
-    kept->whole_size = line->end;
+    gm_log_survey *survey = context;
+    survey->whole_size = line->end;
     if (!line->metrics) {
-        if (!kept->bad_line) kept->bad_line = line->number;
+        if (!survey->bad_line) survey->bad_line = line->number;
         return GM_OK;
     }
+    survey->last_step = GM_MAX(survey->last_step, line->step);
     bool eval = strcmp(line->split, "eval") == 0;
-    if (line->step > (eval ? kept->progress->eval.step : kept->progress->logged.step)) return GM_OK;
-    *(eval ? &kept->eval_step : &kept->train_step) = line->step;
-    kept->size = line->end;
-    kept->first_bad_line = kept->bad_line;
+    if (line->step > (eval ? survey->progress->eval.step : survey->progress->logged.step)) return GM_OK;
+    *(eval ? &survey->eval_step : &survey->train_step) = line->step;
+    survey->kept_size = line->end;
+    survey->kept_bad_line = survey->bad_line;
     return GM_OK;
 }
 
+gm_status gm_survey_log(const gm_folder *folder, const gm_progress *progress, gm_log_survey *survey, gm_error *err) {
+    *survey = (gm_log_survey){.progress = progress};
+    return gm_log_read(folder->metrics, scan, survey, err);
+}
+
+/* The log itself stays, as it carries the writer's lock. */
+static gm_status copy_log(gm_pool *pool, const gm_folder *folder, gm_error *err) {
+    const char *name = gm_free_name_beside(pool, folder->metrics, "earlier");
+    if (!name) return gm_out_of_memory(err);
+    char *bytes;
+    size_t size;
+    GM_TRY(gm_read_file(pool, folder->metrics, SSIZE_MAX, &bytes, &size, err));
+    GM_TRY(gm_write_file(name, bytes, size, err));
+    gm_tell(folder->listener, GM_WARNING, "the run had gone past its newest usable checkpoint; its log is kept as '%s'",
+            name);
+    return GM_OK;
+}
+
+gm_status gm_log_set_aside(const gm_folder *folder, gm_log_survey survey, gm_error *err) {
+    if (survey.last_step <= GM_MAX(survey.train_step, survey.eval_step)) return GM_OK;
+    gm_pool pool = {0};
+    gm_status status = copy_log(&pool, folder, err);
+    gm_pool_free(&pool);
+    return status;
+}
+
 /* The progress still has the last line of each split. */
-static gm_status restore_last_lines(const gm_folder *folder, const gm_progress *progress, kept_part kept,
-                                    gm_error *err) {
-    bool train = kept.train_step < progress->logged.step, eval = kept.eval_step < progress->eval.step;
+static gm_status restore_last_lines(const gm_folder *folder, gm_log_survey survey, gm_error *err) {
+    const gm_progress *progress = survey.progress;
+    bool train = survey.train_step < progress->logged.step, eval = survey.eval_step < progress->eval.step;
     bool eval_first = progress->eval.step < progress->logged.step;
     if (train || eval) gm_tell(folder->listener, GM_WARNING, "'%s' was cut short; restoring its end", folder->metrics);
     if (eval && eval_first) GM_TRY(gm_log_append(folder, "eval", &progress->eval, err));
@@ -95,13 +114,11 @@ static gm_status restore_last_lines(const gm_folder *folder, const gm_progress *
     return eval && !eval_first ? gm_log_append(folder, "eval", &progress->eval, err) : GM_OK;
 }
 
-gm_status gm_log_rewind(const gm_folder *folder, const gm_progress *progress, gm_error *err) {
-    kept_part kept = {.progress = progress};
-    GM_TRY(gm_log_read(folder->metrics, scan, &kept, err));
-    if (kept.first_bad_line)
+gm_status gm_log_rewind(const gm_folder *folder, gm_log_survey survey, gm_error *err) {
+    if (survey.kept_bad_line)
         gm_tell(folder->listener, GM_WARNING, "%s:%" PRId64 ": this is not a line of metrics; it stays as it is",
-                folder->metrics, kept.first_bad_line);
-    if (kept.whole_size > kept.size && ftruncate(folder->log, kept.size) != 0)
+                folder->metrics, survey.kept_bad_line);
+    if (survey.whole_size > survey.kept_size && ftruncate(folder->log, survey.kept_size) != 0)
         return gm_fail_on("write", folder->metrics, err);
-    return restore_last_lines(folder, progress, kept, err);
+    return restore_last_lines(folder, survey, err);
 }

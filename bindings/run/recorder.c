@@ -15,9 +15,30 @@ static int64_t recorded_step(const gm_folder *folder) {
     return json_integer_value(json_object_get(gm_stored_summary(folder), "step"));
 }
 
+/* A killed run tells only by its log how far it came. One save may have been under way, and the next one due. */
+static bool has_logged_past_a_save(const gm_training *t, int64_t logged) {
+    int64_t every = t->train->checkpoint_every;
+    return every && (logged - t->progress.train.step - 1) / 2 >= every;
+}
+
+static gm_status find_loss(const gm_run_recorder *r, int64_t logged, bool *lost, gm_error *err) {
+    int64_t newest;
+    GM_TRY(gm_saver_newest_file(r->saver, &newest, err));
+    *lost = r->training->train->save &&
+            (GM_MAX(newest, recorded_step(r->folder)) > r->saver->step || has_logged_past_a_save(r->training, logged));
+    return GM_OK;
+}
+
+/* The run will come to the later steps again. But where their checkpoints have been lost, the log and the exports may
+ * be all that is left of weeks of training. */
 gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, gm_error *err) {
-    GM_TRY(gm_saver_rewind(recorder->saver, recorded_step(recorder->folder), err));
-    GM_TRY(gm_log_rewind(recorder->folder, &recorder->training->progress, err));
+    gm_log_survey log;
+    bool lost;
+    GM_TRY(gm_survey_log(recorder->folder, &recorder->training->progress, &log, err));
+    GM_TRY(find_loss(recorder, log.last_step, &lost, err));
+    if (lost) GM_TRY(gm_log_set_aside(recorder->folder, log, err));
+    GM_TRY(gm_saver_rewind(recorder->saver, lost, err));
+    GM_TRY(gm_log_rewind(recorder->folder, log, err));
     return gm_tensorboard_open(recorder->folder, experiment, &recorder->board, err);
 }
 

@@ -39,15 +39,15 @@ static gm_status survey_checkpoints(const gm_saver *s, int64_t *count, int64_t *
     return status;
 }
 
-/* The run will come to those steps again, and the checkpoint does not know of them. But where later checkpoints have
- * been lost, the exports may be all that is left of weeks of training. */
-gm_status gm_saver_rewind(const gm_saver *saver, int64_t once_saved, gm_error *err) {
-    int64_t count, newest;
-    GM_TRY(survey_checkpoints(saver, &count, &newest, err));
+gm_status gm_saver_newest_file(const gm_saver *saver, int64_t *step, gm_error *err) {
+    int64_t count;
+    return survey_checkpoints(saver, &count, step, err);
+}
+
+gm_status gm_saver_rewind(const gm_saver *saver, bool keeps_exports, gm_error *err) {
     gm_error exports = in_folder(saver, "export");
-    bool lost = train_of(saver)->save && GM_MAX(newest, once_saved) > saver->step;
-    GM_TRY(lost ? gm_series_set_aside_after(exports.text, saver->step, "earlier", saver->listener, err)
-                : gm_series_remove_after(exports.text, saver->step, err));
+    GM_TRY(keeps_exports ? gm_series_set_aside_after(exports.text, saver->step, "earlier", saver->listener, err)
+                         : gm_series_remove_after(exports.text, saver->step, err));
     return gm_series_set_aside_after(saver->folder->checkpoints, saver->step, "damaged", saver->listener, err);
 }
 

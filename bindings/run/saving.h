@@ -23,9 +23,10 @@ typedef struct {
     int64_t pending_step;
 } gm_saver;
 
-/* On rank 0, before the first step: clears away what lies past the newest checkpoint. The run is known to have had one
- * at `once_saved`. */
-gm_status gm_saver_rewind(const gm_saver *saver, int64_t once_saved, gm_error *err);
+/* On rank 0, before the first step: the step of the newest file among the checkpoints, even a damaged one. */
+gm_status gm_saver_newest_file(const gm_saver *saver, int64_t *step, gm_error *err);
+/* Likewise: clears away what lies past the newest usable checkpoint. */
+gm_status gm_saver_rewind(const gm_saver *saver, bool keeps_exports, gm_error *err);
 /* On rank 0, after that: tells now of what would stop a save, which may be days away. */
 gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err);
 /* These three are those of gm_recorder. */

@@ -57,6 +57,13 @@ char *gm_parent_folder(gm_pool *pool, const char *path) {
     return gm_pool_copy(pool, path, slash == path ? 1 : (size_t)(slash - path));
 }
 
+char *gm_free_name_beside(gm_pool *pool, const char *path, const char *label) {
+    char *name = gm_pool_format(pool, "%s.%s", path, label);
+    for (int number = 2; name && access(name, F_OK) == 0; number++)
+        name = gm_pool_format(pool, "%s.%s-%d", path, label, number);
+    return name;
+}
+
 const char *gm_last_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;

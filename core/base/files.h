@@ -14,6 +14,8 @@ char *gm_absolute_path(gm_pool *pool, const char *base, const char *path);
 /* The same, against what is or once was a working folder (NULL: the present one), so leading ".." parts go. */
 char *gm_absolute_from(gm_pool *pool, const char *working, const char *path);
 char *gm_parent_folder(gm_pool *pool, const char *path);
+/* PATH.LABEL or, if that is taken, PATH.LABEL-2 and so on. */
+char *gm_free_name_beside(gm_pool *pool, const char *path, const char *label);
 
 /* What follows the last slash. */
 const char *gm_last_name(const char *path);
