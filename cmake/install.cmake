@@ -39,6 +39,13 @@ install(TARGETS libgimlet gimlet_plugin_header EXPORT gimlet INCLUDES DESTINATIO
 install(DIRECTORY bindings/c/include/gimlet TYPE INCLUDE)
 install(DIRECTORY configs DESTINATION ${CMAKE_INSTALL_DATADIR}/gimlet)
 install(FILES README.md LICENSE TYPE DOC)
+# What is linked in statically goes with its licence, where the system has the text.
+if(static_hdf5)
+  install(FILES /usr/share/doc/libhdf5-dev/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME LICENSE.hdf5 OPTIONAL)
+endif()
+if(TARGET gimlet-cuda)
+  install(FILES ${CUDAToolkit_BIN_DIR}/../EULA.txt DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME LICENSE.cuda OPTIONAL)
+endif()
 install(DIRECTORY docs examples TYPE DOC PATTERN build EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 # The program writes its own page, from the table that it parses its arguments by.

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -88,6 +89,8 @@ def test_what_is_installed(prefix):
     }
     assert {name for name in files if not re.search("/cmake/gimlet/|/doc/|only_here", name)} == expected | configs
     assert {f"share/doc/gimlet/{name}" for name in ("README.md", "LICENSE", "docs/install.md")} <= files
+    if "libhdf5" not in run("ldd", prefix / "bin/gimlet") and Path("/usr/share/doc/libhdf5-dev/copyright").exists():
+        assert "The HDF Group" in (prefix / "share/doc/gimlet/LICENSE.hdf5").read_text()
     assert "Library soname: [libgimlet.so.1]" in run("readelf", "-d", prefix / LIB / "libgimlet.so")
     for file, run_path in {"bin/gimlet": f"$ORIGIN:$ORIGIN/../{LIB}", f"{LIB}/libgimlet.so": "$ORIGIN"}.items():
         assert f"path: [{run_path}]" in run("readelf", "-d", prefix / file)
