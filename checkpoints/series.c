@@ -111,14 +111,15 @@ static gm_status remove_item(gm_series_item item, gm_error *err) {
     return gm_fail_on("remove", item.path, err);
 }
 
-/* Spares the newest `keep`, and the newest that is not past `spared`. */
-static gm_status remove_all_but(const char *folder, const char *suffix, size_t keep, int64_t spared, gm_error *err) {
+static gm_status remove_all_but(const char *folder, const char *suffix, gm_retention kept, gm_error *err) {
     gm_pool pool = {0};
     gm_series series;
     gm_status status = list(&pool, folder, suffix, &series, err);
-    for (size_t i = keep; status == GM_OK && i < series.count; i++)
-        if (series.items[i].step > spared || (i && series.items[i - 1].step <= spared))
-            status = remove_item(series.items[i], err);
+    for (size_t i = 0; status == GM_OK && i < series.count; i++) {
+        bool stays = gm_series_is_regular(series, i, kept.every) && kept.regular-- > 0;
+        stays |= series.items[i].step <= kept.up_to && (!i || series.items[i - 1].step > kept.up_to);
+        if (!stays && (int64_t)i >= kept.newest) status = remove_item(series.items[i], err);
+    }
     gm_pool_free(&pool);
     return status;
 }
@@ -133,7 +134,7 @@ static gm_status clear_after(const char *folder, int64_t step, const char *label
         status =
             label ? set_aside(&pool, series.items[i].path, label, listener, err) : remove_item(series.items[i], err);
     gm_pool_free(&pool);
-    return status == GM_OK ? remove_all_but(folder, ".tmp", 0, -1, err) : status;
+    return status == GM_OK ? remove_all_but(folder, ".tmp", (gm_retention){.up_to = -1}, err) : status;
 }
 
 gm_status gm_series_set_aside_after(const char *folder, int64_t step, const char *label, const gm_listener *listener,
@@ -145,12 +146,8 @@ gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err
     return clear_after(folder, step, NULL, NULL, err);
 }
 
-gm_status gm_series_prune_sparing(const char *folder, int64_t keep, int64_t step, gm_error *err) {
-    return keep ? remove_all_but(folder, "", (size_t)keep, step, err) : GM_OK;
-}
-
-gm_status gm_series_prune(const char *folder, int64_t keep, gm_error *err) {
-    return gm_series_prune_sparing(folder, keep, -1, err);
+gm_status gm_series_prune(const char *folder, gm_retention retention, gm_error *err) {
+    return retention.newest ? remove_all_but(folder, "", retention, err) : GM_OK;
 }
 
 static gm_status find_series(gm_pool *pool, const char *path, const char **folder, gm_error *err) {

@@ -19,6 +19,11 @@ const char *gm_series_path(gm_pool *pool, const char *folder, int64_t step);
 /* Newest first. A folder that does not exist is empty. */
 gm_status gm_series_list(gm_pool *pool, const char *folder, gm_series *series, gm_error *err);
 
+/* Whether an unbroken run that saves at that cadence has this one too, if it ends where the series does. */
+static inline bool gm_series_is_regular(gm_series series, size_t index, int64_t every) {
+    return index == 0 || (every && series.items[index].step % every == 0);
+}
+
 /* Opens and verifies one of them. It must hold the item's step, unless that is negative. */
 gm_status gm_series_open(gm_series_item item, gm_checkpoint **checkpoint, gm_error *err);
 /* Whether it has been removed since it was listed, as a live run does with old ones. */
@@ -40,7 +45,12 @@ gm_status gm_series_set_aside_after(const char *folder, int64_t step, const char
                                     gm_error *err);
 /* The same, but removes them. */
 gm_status gm_series_remove_after(const char *folder, int64_t step, gm_error *err);
-/* Removes all but the newest `keep`; 0 keeps all. */
-gm_status gm_series_prune(const char *folder, int64_t keep, gm_error *err);
-/* The same, but the newest that is not past `step` stays as well. */
-gm_status gm_series_prune_sparing(const char *folder, int64_t keep, int64_t step, gm_error *err);
+
+/* Which checkpoints stay. */
+typedef struct {
+    int64_t newest;         /* This many; 0: all. */
+    int64_t up_to;          /* Also the newest that is not past this step; -1: none. */
+    int64_t regular, every; /* Also this many of those that are regular at that cadence. */
+} gm_retention;
+
+gm_status gm_series_prune(const char *folder, gm_retention retention, gm_error *err);

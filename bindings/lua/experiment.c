@@ -188,10 +188,13 @@ bool gm_experiment_yields_to_launcher(const gm_experiment *experiment) {
 
 int64_t gm_experiment_world_size(const gm_experiment *experiment) { return experiment->sources.world_size; }
 
+json_t *gm_experiment_module_hashes(const gm_experiment *experiment) {
+    return gm_module_hashes(&experiment->modules, experiment->resolution.root);
+}
+
 json_t *gm_experiment_values(const gm_experiment *experiment) {
-    const gm_instance *root = experiment->resolution.root;
-    json_t *values = gm_flat_values(root);
-    if (json_object_update_new(values, gm_module_hashes(&experiment->modules, root)) == 0) return values;
+    json_t *values = gm_flat_values(experiment->resolution.root);
+    if (json_object_update_new(values, gm_experiment_module_hashes(experiment)) == 0) return values;
     json_decref(values);
     return NULL;
 }
@@ -199,8 +202,8 @@ json_t *gm_experiment_values(const gm_experiment *experiment) {
 gm_status gm_compare_experiments(gm_pool *pool, const gm_experiment *before, const gm_experiment *after,
                                  gm_changes *changes, gm_error *err) {
     GM_TRY(gm_compare(pool, before->resolution.root, after->resolution.root, changes, err));
-    json_t *earlier = gm_module_hashes(&before->modules, before->resolution.root);
-    json_t *later = gm_module_hashes(&after->modules, after->resolution.root);
+    json_t *earlier = gm_experiment_module_hashes(before);
+    json_t *later = gm_experiment_module_hashes(after);
     bool added = earlier && later && gm_add_module_changes(pool, earlier, later, changes);
     json_decref(earlier);
     json_decref(later);

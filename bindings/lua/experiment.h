@@ -62,6 +62,8 @@ int64_t gm_experiment_world_size(const gm_experiment *experiment);
 json_t *gm_experiment_json(const gm_experiment *experiment);
 /* Only the values. Where Lua defined a component of the tree, they end with "module.NAME": the hash of its text. */
 json_t *gm_experiment_values(const gm_experiment *experiment);
+/* Only its keys "module.NAME", which it has if a component of the config is written in Lua. */
+json_t *gm_experiment_module_hashes(const gm_experiment *experiment);
 /* The members of both in one object, macros first. */
 json_t *gm_experiment_settings(const gm_experiment *experiment);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "bindings/run/data_files.h"
+#include "core/train/hook.h"
 
 enum { CHANGES_SHOWN = 20 };
 
@@ -54,6 +55,22 @@ gm_status gm_check_file_changes(const json_t *before, const json_t *after, bool 
                              status == GM_OK ? "" : err->text, status == GM_OK ? "" : "\n", path);
     }
     return status;
+}
+
+static bool remembers_evaluations(const gm_train *train) {
+    for (size_t i = 0; i < train->hooks.count; i++)
+        if (((const gm_hook_methods *)train->hooks.items[i]->component->methods)->after_evaluation) return true;
+    return train->export_on_best;
+}
+
+void gm_warn_of_other_evaluations(const gm_train *train, gm_changes changes, const json_t *files_before,
+                                  const json_t *files, const gm_listener *listener) {
+    bool differs = gm_find_changed_file(files_before, files, "eval");
+    for (size_t i = 0; i < changes.count; i++) differs |= gm_is_within(changes.items[i].path, "train.eval_data");
+    if (differs && remembers_evaluations(train))
+        gm_tell(listener, GM_WARNING,
+                "the evaluation data has changed, but train.export_on_best and hooks such as early stopping still "
+                "compare with the results on the earlier data");
 }
 
 bool gm_matters_to_outputs(const gm_change *change) {

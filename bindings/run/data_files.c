@@ -120,6 +120,15 @@ bool gm_file_has_changed(const json_t *before, const json_t *file) {
     return hash && !json_equal(hash, json_object_get(file, "xxh3"));
 }
 
+const json_t *gm_find_changed_file(const json_t *before, const json_t *files, const char *split) {
+    for (size_t i = 0; i < json_array_size(files); i++) {
+        const json_t *file = json_array_get(files, i);
+        if (split && strcmp(json_string_value(json_object_get(file, "split")), split) != 0) continue;
+        if (gm_file_has_changed(before, file)) return file;
+    }
+    return NULL;
+}
+
 bool gm_file_was_rewritten(const json_t *before, const json_t *file) {
     const json_t *times = json_object_get(gm_find_same_path(before, file), "modified");
     return times && !json_equal(times, json_object_get(file, "modified"));

@@ -23,5 +23,7 @@ const json_t *gm_find_same_path(const json_t *files, const json_t *file);
 
 /* Whether `before`, an earlier such array, has the path of `file` with another content. */
 bool gm_file_has_changed(const json_t *before, const json_t *file);
+/* The first of `files` of which that is so, or NULL. With `split`, only among the files of that split. */
+const json_t *gm_find_changed_file(const json_t *before, const json_t *files, const char *split);
 /* Whether it has that path with another time, where the hash covers only samples. */
 bool gm_file_was_rewritten(const json_t *before, const json_t *file);

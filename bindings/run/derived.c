@@ -81,6 +81,7 @@ static gm_status add_newest_sources(deriver *d, bool *lost, gm_error *err) {
     gm_series series;
     GM_TRY(gm_list_checkpoints(&d->pool, d->request.run, &series, err));
     for (size_t i = 0; i < series.count && d->sources.count < (size_t)d->request.most; i++) {
+        if (d->request.only_regular && !gm_series_is_regular(series, i, d->request.every)) continue;
         gm_status status = add_source(d, series.items[i], err);
         if (status == GM_OK) continue;
         *lost = gm_series_has_lost(series.items[i]);
@@ -158,7 +159,7 @@ static gm_status write_mean(const deriver *d, gm_error *err) {
     GM_TRY(gm_checkpoint_average(averaging, d->path, err));
     if (!d->folder) return GM_OK;
     GM_TRY(gm_series_remove_after(d->folder, header.step, err));
-    return gm_series_prune(d->folder, 1, err);
+    return gm_series_prune(d->folder, (gm_retention){.newest = 1, .up_to = -1}, err);
 }
 
 static gm_status derive(deriver *d, json_t **result, gm_error *err) {

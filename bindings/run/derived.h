@@ -22,6 +22,8 @@ typedef struct {
     /* Of this run or folder of checkpoints, it takes the newest `most` that are whole, and warns of the others. */
     const char *run;
     int64_t most;
+    bool only_regular; /* At the cadence `every`, so that the stops of a run do not change its average. */
+    int64_t every;
     gm_series inputs;              /* Without a run it takes all these, which must be whole. */
     const char *output;            /* A name that ends in ".h5", or a folder, which gets checkpoints/step-N.h5. */
     const gm_description *student; /* If set, it takes the place of the newest's, and the teacher is left out. */

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -59,8 +60,19 @@ static gm_status lock(const gm_folder *folder, int log, gm_error *err) {
     return GM_OK;
 }
 
-static json_t *load_record(const gm_folder *folder) {
-    return gm_is_file(folder->record_path) ? json_load_file(folder->record_path, 0, NULL) : NULL;
+/* NULL if there is no such file, or it is no JSON. A failure to read it says nothing of that, and is an error. */
+static gm_status load_record(const gm_folder *folder, json_t **record, gm_error *err) {
+    *record = NULL;
+    struct stat info;
+    if (stat(folder->record_path, &info) != 0)
+        return errno == ENOENT || errno == ENOTDIR ? GM_OK : gm_fail_on("read", folder->record_path, err);
+    if (!S_ISREG(info.st_mode)) return GM_OK;
+    FILE *file = fopen(folder->record_path, "re");
+    if (!file) return errno == ENOENT ? GM_OK : gm_fail_on("read", folder->record_path, err);
+    *record = json_loadf(file, 0, NULL);
+    gm_status status = !*record && ferror(file) ? gm_fail_on("read", folder->record_path, err) : GM_OK;
+    fclose(file);
+    return status;
 }
 
 /* Releases `record` and gives NULL unless gimlet wrote it: other tools have a run.json too. */
@@ -73,7 +85,8 @@ static json_t *if_own(json_t *record) {
 }
 
 static gm_status read_record(gm_folder *folder, gm_error *err) {
-    json_t *record = load_record(folder);
+    json_t *record;
+    GM_TRY(load_record(folder, &record, err));
     const char *name;
     json_int_t version;
     if (json_unpack(record, "{ss sI}", "format", &name, "format_version", &version) != 0 ||
@@ -119,9 +132,10 @@ gm_status gm_folder_inspect(const char *path, const gm_listener *listener, gm_fo
     if (folder->log >= 0) GM_TRY(lock(folder, folder->log, err));
     GM_TRY(read_record(folder, err));
     if (folder->record) return GM_OK;
-    gm_series series = {0};
-    if (gm_is_folder(folder->checkpoints)) GM_TRY(gm_series_list(&folder->pool, folder->checkpoints, &series, err));
-    if (!series.count) return check_empty(folder, err);
+    gm_checkpoint *checkpoint = NULL; /* Other tools give theirs such names too, so one must open. */
+    if (gm_is_folder(folder->checkpoints)) GM_TRY(gm_series_open_newest(folder->checkpoints, NULL, &checkpoint, err));
+    if (!checkpoint) return check_empty(folder, err);
+    gm_checkpoint_close(checkpoint);
     gm_tell(listener, GM_WARNING, "'%s' is missing or damaged, so a change in the data files would go unnoticed",
             folder->record_path);
     return GM_OK;
@@ -163,11 +177,13 @@ static gm_status make_log(const gm_folder *folder, int *log, gm_error *err) {
     return *log >= 0 ? GM_OK : gm_fail_on("write", folder->metrics, err);
 }
 
-static bool has_record(const gm_folder *folder, const json_t *expected) {
-    json_t *record = if_own(load_record(folder));
-    bool same = record ? json_equal(record, expected) : !expected;
+static gm_status has_record(const gm_folder *folder, const json_t *expected, bool *same, gm_error *err) {
+    json_t *record;
+    GM_TRY(load_record(folder, &record, err));
+    record = if_own(record);
+    *same = record ? json_equal(record, expected) : !expected;
     json_decref(record);
-    return same;
+    return GM_OK;
 }
 
 gm_status gm_folder_claim(gm_folder *folder, const char *name, gm_error *err) {
@@ -175,15 +191,17 @@ gm_status gm_folder_claim(gm_folder *folder, const char *name, gm_error *err) {
     GM_TRY(folder->path ? gm_make_folders(folder->path, err) : make_new_folder(folder, name, err));
     GM_TRY(make_log(folder, &folder->log, err));
     GM_TRY(lock(folder, folder->log, err));
-    if (has_record(folder, folder->record)) return GM_OK;
-    return gm_fail(err, GM_E_IO, "another gimlet process has just written to '%s'", folder->path);
+    bool same;
+    GM_TRY(has_record(folder, folder->record, &same, err));
+    return same ? GM_OK : gm_fail(err, GM_E_IO, "another gimlet process has just written to '%s'", folder->path);
 }
 
 /* The log keeps its descriptor, which a save on another thread may be flushing. */
 gm_status gm_folder_confirm(const gm_folder *folder, gm_error *err) {
     if (!gm_has_left_path(folder->log, folder->metrics)) return GM_OK;
-    if (!folder->written || !has_record(folder, folder->written))
-        return gm_fail(err, GM_E_IO, "'%s' was moved or removed during the run", folder->path);
+    bool same = false;
+    if (folder->written) GM_TRY(has_record(folder, folder->written, &same, err));
+    if (!same) return gm_fail(err, GM_E_IO, "'%s' was moved or removed during the run", folder->path);
     int log;
     GM_TRY(make_log(folder, &log, err));
     flock(folder->log, LOCK_UN); /* It may be the same file after all, where the system's numbers for files change. */

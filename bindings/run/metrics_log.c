@@ -90,7 +90,7 @@ static gm_status copy_log(gm_pool *pool, const gm_folder *folder, gm_error *err)
     size_t size;
     GM_TRY(gm_read_file(pool, folder->metrics, SSIZE_MAX, &bytes, &size, err));
     GM_TRY(gm_write_file(name, bytes, size, err));
-    gm_tell(folder->listener, GM_WARNING, "the run had gone past its newest usable checkpoint; its log is kept as '%s'",
+    gm_tell(folder->listener, GM_WARNING, "the log goes past the step that the run starts from; it is kept as '%s'",
             name);
     return GM_OK;
 }

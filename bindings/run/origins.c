@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "bindings/run/changes.h"
 #include "bindings/run/restore.h"
 #include "bindings/run/stored.h"
+#include "core/base/json.h"
 #include "core/parallel/agreement.h"
 #include "models/distill.h"
 
@@ -188,6 +190,23 @@ int64_t gm_origins_step(const gm_origins *origins) {
     return last >= 0 && origins->matchings[last].rules.continues
                ? gm_checkpoint_get_header(origins->checkpoints[last])->step
                : 0;
+}
+
+static gm_label hash_tensors(const gm_checkpoint *checkpoint) {
+    gm_stored_arrays arrays = gm_checkpoint_arrays(checkpoint);
+    uint64_t hash = 0;
+    for (const gm_stored_array *array = arrays.items; array < arrays.items + arrays.count; array++)
+        if (array->is_tensor) hash = XXH3_64bits_withSeed(&array->crc32c, sizeof array->crc32c, hash);
+    return gm_format("%016" PRIx64, hash);
+}
+
+json_t *gm_origins_json(const gm_origins *origins) {
+    json_t *list = json_array();
+    for (int i = 0; i < origins->count; i++)
+        gm_json_append(&list, json_pack("{so sI ss}", "path", gm_json_string(origins->matchings[i].rules.from), "step",
+                                        (json_int_t)gm_checkpoint_get_header(origins->checkpoints[i])->step, "xxh3",
+                                        hash_tensors(origins->checkpoints[i]).text));
+    return list;
 }
 
 gm_status gm_origins_match(gm_origins *origins, const gm_object *train, const gm_data_spec *spec, gm_learner *learner,

@@ -23,6 +23,9 @@ gm_status gm_origins_match(gm_origins *origins, const gm_object *train, const gm
                            const gm_listener *listener, gm_error *err);
 /* The number of updates that a new run counts as made. */
 int64_t gm_origins_step(const gm_origins *origins);
+/* A new array, [{"path", "step", "xxh3"}, ...], whose members compare as those of data_files.h do. The path is the one
+ * that the config gives, and the hash that of the tensors' checksums. */
+json_t *gm_origins_json(const gm_origins *origins);
 /* Initialises the learner that was matched, and fills in what they have for it. */
 gm_status gm_origins_load(gm_origins *origins, gm_learner *learner, gm_error *err);
 /* The streams that they lent to must be closed first. */

@@ -29,15 +29,15 @@ static gm_status find_loss(const gm_run_recorder *r, int64_t logged, bool *lost,
     return GM_OK;
 }
 
-/* The run will come to the later steps again. But where their checkpoints have been lost, the log and the exports may
- * be all that is left of weeks of training. */
-gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, gm_error *err) {
+/* What lies past that step goes, as the run will soon write the same again. It stays if the run has changed, or if
+ * later checkpoints have been lost: the log and the exports may then be all that is left of weeks of training. */
+gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, bool changed, gm_error *err) {
     gm_log_survey log;
     bool lost;
     GM_TRY(gm_survey_log(recorder->folder, &recorder->training->progress, &log, err));
     GM_TRY(find_loss(recorder, log.last_step, &lost, err));
-    if (lost) GM_TRY(gm_log_set_aside(recorder->folder, log, err));
-    GM_TRY(gm_saver_rewind(recorder->saver, lost, err));
+    if (lost || changed) GM_TRY(gm_log_set_aside(recorder->folder, log, err));
+    GM_TRY(gm_saver_rewind(recorder->saver, lost || changed, err));
     GM_TRY(gm_log_rewind(recorder->folder, log, err));
     return gm_tensorboard_open(recorder->folder, experiment, &recorder->board, err);
 }

@@ -12,6 +12,7 @@ typedef struct {
     gm_tensorboard board;
 } gm_run_recorder;
 
-/* On rank 0, before the first step: takes the claimed folder back to the step that the run goes on from. */
-gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, gm_error *err);
+/* On rank 0, before the first step: takes the claimed folder back to the step that the run goes on from.
+ * `changed`: the config or the data is not what the folder was last written with. */
+gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, bool changed, gm_error *err);
 gm_recorder gm_recorder_of(gm_run_recorder *recorder);

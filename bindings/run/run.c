@@ -61,13 +61,11 @@ static gm_status load_earlier_config(run *r, gm_error *err) {
     return GM_OK;
 }
 
-static bool has_folder(const run *r) { return r->folder.path && gm_is_folder(r->folder.path); }
-
 static gm_status open_folder(void *context, gm_error *err) {
     run *r = context;
     const gm_listener *listener = r->request->listener;
     GM_TRY(gm_folder_inspect(r->request->folder, listener, &r->folder, err));
-    return has_folder(r) ? gm_series_open_newest(r->folder.checkpoints, listener, &r->checkpoint, err) : GM_OK;
+    return r->folder.path ? gm_series_open_newest(r->folder.checkpoints, listener, &r->checkpoint, err) : GM_OK;
 }
 
 static void explain_world_size(const run *r, gm_error *err) {
@@ -108,7 +106,7 @@ static gm_status read_folder(run *r, gm_error *err) {
         GM_TRY(gm_context(err, gm_progress_from_json(header->state, &r->training.progress, err), "'%s'",
                           gm_checkpoint_path(r->checkpoint)));
     }
-    if (has_folder(r)) GM_TRY(load_earlier_config(r, err));
+    if (r->folder.path) GM_TRY(load_earlier_config(r, err));
     GM_TRY(settle(r, err));
     if (r->earlier) GM_TRY(gm_compare_experiments(&r->pool, r->earlier, request->experiment, &r->changes, err));
     gm_status status = request->allow_changes ? GM_OK : gm_refuse_changes(r->changes, r->folder.path, err);
@@ -187,6 +185,8 @@ static gm_status describe_experiment(run *r, gm_error *err) {
 static gm_status check_against_checkpoint(run *r, gm_error *err) {
     GM_TRY(gm_check_file_changes(json_object_get(r->folder.record, "data_files"), r->data_files,
                                  r->request->allow_changes, r->request->listener, err));
+    gm_warn_of_other_evaluations(r->training.train, r->changes, json_object_get(r->folder.record, "data_files"),
+                                 r->data_files, r->request->listener);
     GM_TRY(gm_check_vocabularies(r->checkpoint, gm_stream_spec(r->setup.data), err));
     return gm_check_parameters(r->checkpoint, r->setup.learner, err);
 }
@@ -234,7 +234,8 @@ static gm_status prepare(run *r, gm_error *err) {
 static json_t *summarize(run *r) { return gm_summarize(&r->training, &r->setup, &r->folder); }
 
 static gm_status write_record(run *r, json_t *summary, gm_error *err) {
-    return gm_write_run_record(&r->folder, r->request->command, r->data_files, summary, err);
+    gm_run_inputs inputs = {r->request->command, r->data_files, &r->setup.origins, r->changes, r->checkpoint != NULL};
+    return gm_write_run_record(&r->folder, inputs, summary, err);
 }
 
 /* The last config file's name, without its folder and extension. */
@@ -273,14 +274,27 @@ static gm_status claim_folder(void *context, gm_error *err) {
     return write_record(r, summarize(r), err);
 }
 
+static bool has_changed(const run *r) {
+    return r->changes.count ||
+           gm_find_changed_file(json_object_get(r->folder.record, "data_files"), r->data_files, NULL);
+}
+
 static gm_status begin_writing(void *context, gm_error *err) {
     run *r = context;
     gm_folder *folder = &r->folder;
     const gm_description *description = &r->saver.description;
     GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&description->config), description->sources, err));
-    GM_TRY(gm_recorder_begin(&r->recorder, r->request->experiment, err));
+    GM_TRY(gm_recorder_begin(&r->recorder, r->request->experiment, has_changed(r), err));
     introduce(r);
     return gm_saver_check_room(&r->saver, err);
+}
+
+/* A kill may have come between the last save and its pruning. But a start that makes no step removes nothing on account
+ * of a lower train.keep, which may be a forgotten override. */
+static gm_status prune_if_unchanged(run *r, gm_error *err) {
+    uint32_t changed = r->changes.count > 0;
+    GM_TRY(gm_vote(r->world, &changed, err));
+    return changed ? GM_OK : gm_saver_prune(&r->saver, err);
 }
 
 static gm_status train(run *r, gm_error *err) {
@@ -297,8 +311,7 @@ static gm_status train(run *r, gm_error *err) {
     GM_TRY(((const gm_trainer_methods *)trainer->component->methods)->run(trainer->self, t, err));
     GM_TRY(gm_saver_wait(&r->saver, err));
     if (gm_leads(r->world)) GM_TRY(gm_tensorboard_end(&r->recorder.board, t->outcome, err));
-    /* A kill may have come between the last save and its pruning. */
-    if (t->outcome != GM_DIVERGED && r->saver.step == first_step) GM_TRY(gm_saver_prune(&r->saver, err));
+    if (t->outcome != GM_DIVERGED && r->saver.step == first_step) GM_TRY(prune_if_unchanged(r, err));
     return t->outcome == GM_FINISHED || t->outcome == GM_EARLY_STOPPED ? gm_saver_finish(&r->saver, err) : GM_OK;
 }
 

@@ -80,12 +80,22 @@ static void warn_of_little_room(const gm_saver *s, int64_t files) {
                 gm_show_bytes(room).text);
 }
 
+/* A kill leaves one too many at most, beside those that wait for the average. More mean that train.keep has fallen. */
+static void warn_of_pruning(const gm_saver *s, int64_t present) {
+    int64_t keep = checkpoints_kept(train_of(s));
+    if (keep && present > keep + train_of(s)->average_last_checkpoints + 1)
+        gm_tell(s->listener, GM_WARNING,
+                "the run has %s checkpoints, and train.keep is %s, so its next save will remove the older ones",
+                gm_show_count(present).text, gm_show_count(train_of(s)->keep).text);
+}
+
 gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
     const char *folder = saver->folder->checkpoints;
     if (!train_of(saver)->save || saver->step >= train_of(saver)->steps) return GM_OK;
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0) return gm_fail_on("write in", folder, err);
     int64_t count, newest;
     GM_TRY(survey_checkpoints(saver, &count, &newest, err));
+    warn_of_pruning(saver, count);
     warn_of_little_room(saver, checkpoints_to_come(saver, count));
     return GM_OK;
 }
@@ -93,11 +103,15 @@ gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
 /* The export that the newest checkpoint knows as the best stays, as a kill would take the run back there. */
 static gm_status prune_exports_at(const gm_saver *s, int64_t newest, gm_error *err) {
     if (!train_of(s)->export_on_best) return GM_OK;
-    return gm_series_prune_sparing(in_folder(s, "export").text, train_of(s)->keep_exports, newest, err);
+    return gm_series_prune(in_folder(s, "export").text,
+                           (gm_retention){.newest = train_of(s)->keep_exports, .up_to = newest}, err);
 }
 
 static gm_status prune_at(const gm_saver *s, int64_t newest, gm_error *err) {
-    GM_TRY(gm_series_prune(s->folder->checkpoints, checkpoints_kept(train_of(s)), err));
+    const gm_train *train = train_of(s);
+    gm_retention kept = {checkpoints_kept(train), .up_to = -1, .regular = train->average_last_checkpoints,
+                         .every = train->checkpoint_every};
+    GM_TRY(gm_series_prune(s->folder->checkpoints, kept, err));
     return prune_exports_at(s, newest, err);
 }
 
@@ -266,6 +280,8 @@ static gm_status derive(const gm_saver *s, const char *name, const gm_descriptio
     gm_error output = in_folder(s, name);
     gm_derivation derivation = {.run = s->folder->checkpoints,
                                 .most = GM_MAX(train_of(s)->average_last_checkpoints, 1),
+                                .only_regular = true,
+                                .every = train_of(s)->checkpoint_every,
                                 .output = output.text,
                                 .student = student,
                                 .listener = s->listener};

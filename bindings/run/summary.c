@@ -50,14 +50,38 @@ json_t *gm_summarize(gm_training *training, const gm_setup *setup, const gm_fold
     return summary;
 }
 
-gm_status gm_write_run_record(gm_folder *folder, gm_strings command, json_t *data_files, json_t *summary,
-                              gm_error *err) {
+/* A new array. */
+static json_t *stored_list(const gm_folder *folder, const char *key) {
+    json_t *list = json_object_get(folder->record, key);
+    return json_is_array(list) ? json_copy(list) : json_array();
+}
+
+static bool lists(const json_t *paths, const json_t *path) {
+    for (size_t i = 0; i < json_array_size(paths); i++)
+        if (json_equal(json_array_get(paths, i), path)) return true;
+    return false;
+}
+
+static json_t *changed_paths(const gm_folder *folder, gm_changes changes) {
+    json_t *paths = stored_list(folder, "changed");
+    for (size_t i = 0; i < changes.count; i++) {
+        json_t *path = gm_json_string(changes.items[i].path);
+        if (!lists(paths, path)) gm_json_append(&paths, json_incref(path));
+        json_decref(path);
+    }
+    return paths;
+}
+
+gm_status gm_write_run_record(gm_folder *folder, gm_run_inputs inputs, json_t *summary, gm_error *err) {
     char host[HOST_NAME_MAX + 1] = {0};
     if (gethostname(host, HOST_NAME_MAX) != 0) host[0] = '\0';
-    json_t *words = json_array();
-    for (size_t i = 0; i < command.count; i++) gm_json_append(&words, gm_json_string(command.items[i]));
-    json_t *record = json_pack("{so ss so so sO sO so}", "command", words, "version", gm_version(), "host",
-                               gm_json_string(host), "plugins", gm_plugins_json(), "data_files", data_files, "status",
-                               json_object_get(summary, "status"), "summary", summary);
+    json_t *command = json_array();
+    for (size_t i = 0; i < inputs.command.count; i++) gm_json_append(&command, gm_json_string(inputs.command.items[i]));
+    json_t *record = json_pack("{so ss so so sO}", "command", command, "version", gm_version(), "host",
+                               gm_json_string(host), "plugins", gm_plugins_json(), "data_files", inputs.data_files);
+    gm_json_set(&record, "origins", inputs.resumes ? stored_list(folder, "origins") : gm_origins_json(inputs.origins));
+    gm_json_set(&record, "changed", changed_paths(folder, inputs.changes));
+    gm_json_set(&record, "status", json_incref(json_object_get(summary, "status")));
+    gm_json_set(&record, "summary", summary);
     return gm_folder_write_record(folder, record, err);
 }

@@ -4,6 +4,7 @@
 
 #include "bindings/run/data_files.h"
 #include "bindings/sweep/hash.h"
+#include "bindings/sweep/stale.h"
 
 static void forget(struct gm_kept_data *kept) {
     gm_setup_close(&kept->setup);
@@ -68,14 +69,17 @@ static gm_status open_on_kept_data(gm_study *study, gm_data_cache *cache, gm_dra
     *setup = &kept->setup;
     cache->listener = (gm_listener){hear, study};
     gm_status status = gm_setup_open(train, (gm_seat){0}, NULL, &cache->listener, *setup, err);
+    if (status == GM_OK) status = gm_note_present_inputs(study, train, *setup, err);
     if (status != GM_OK) forget(kept);
     return status;
 }
 
 gm_status gm_check_draft(gm_study *study, gm_data_cache *cache, gm_draft *draft, gm_error *err) {
     gm_setup *setup = NULL;
-    /* Shapes are the same on any device. A GPU may be only where the trial runs, and its memory is the trials'. */
     gm_train *train = gm_experiment_train(draft->experiment)->self;
+    if (study->rungs && !train->save)
+        return gm_fail(err, GM_E_CONFIG, "--prune resumes trials from their checkpoints, but train.save is false");
+    /* Shapes are the same on any device. A GPU may be only where the trial runs, and its memory is the trials'. */
     bool runs_here = !study->may_find_gpu || (train->device == GM_DEVICE_CPU && !study->request->launcher);
     if (!runs_here) train->device = GM_DEVICE_CPU;
     gm_status status = open_on_kept_data(study, cache, draft, &setup, err);

@@ -63,3 +63,9 @@ gm_status gm_hash_values(const gm_instance *train, bool (*counts)(const char *pa
     gm_pool_free(&pool);
     return status;
 }
+
+void gm_hash_strings(json_t *object, uint64_t *hash) {
+    const char *name;
+    const json_t *value;
+    json_object_foreach(object, name, value) *hash += add_text(add_text(0, name), json_string_value(value));
+}

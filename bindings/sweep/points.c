@@ -20,6 +20,10 @@ static const gm_train *train_of(const gm_draft *draft) { return gm_experiment_tr
 
 static gm_status hash_draft(const gm_draft *draft, uint64_t *hash, gm_error *err) {
     GM_TRY(gm_hash_values(gm_experiment_train(draft->experiment)->instance, names_a_trial, hash, err));
+    json_t *modules = gm_experiment_module_hashes(draft->experiment);
+    if (!modules) return gm_out_of_memory(err);
+    gm_hash_strings(modules, hash);
+    json_decref(modules);
     *hash = shorten(*hash);
     return GM_OK;
 }

@@ -9,11 +9,13 @@ void gm_study_free(gm_study *study) {
         json_decref(study->trials.items[i]->overrides);
         json_decref(study->trials.items[i]->sources);
         json_decref(study->trials.items[i]->summary);
-        json_decref(study->trials.items[i]->data_files);
+        json_decref(study->trials.items[i]->record);
     }
     json_decref(study->trial_numbers);
     json_decref(study->sources);
     json_decref(study->told);
+    json_decref(study->data_files);
+    json_decref(study->origins);
     gm_pool_free(&study->pool);
 }
 
@@ -83,8 +85,8 @@ gm_status gm_read_trial(const gm_study *study, gm_trial *trial, gm_error *err) {
     gm_folder folder;
     bool has_writer;
     gm_status status = gm_folder_look(trial->folder, &folder, &has_writer, err);
-    json_decref(trial->data_files);
-    trial->data_files = json_incref(json_object_get(folder.record, "data_files"));
+    json_decref(trial->record);
+    trial->record = json_incref(folder.record);
     take_summary(study, trial, json_object_get(folder.record, "summary"));
     if (status == GM_OK && study->rungs && folder.log >= 0)
         status = gm_log_read(folder.metrics, take_log_line, &(log_reading){study, trial}, err);

@@ -21,8 +21,8 @@ typedef struct {
     bool leads; /* It is the first trial of a point. */
 
     /* What its folder said when it was last read. A score is the metric, negated if higher is better. */
-    json_t *summary;    /* NULL before it has begun. */
-    json_t *data_files; /* As in run.json. */
+    json_t *summary; /* NULL before it has begun. */
+    json_t *record;  /* Its run.json. */
     gm_outcome outcome;
     int64_t step;
     double score;                      /* Infinity where there is no such value. */
@@ -64,6 +64,7 @@ typedef struct {
     json_t *sources;    /* The files as they were at the start, so that editing them changes no later trial. */
     bool told_of_twins; /* Of points whose overrides differ, and whose values do not. */
     json_t *told;       /* The warnings so far, as keys. */
+    json_t *data_files, *origins; /* As a trial would record them now, if the folder may hold earlier ones. */
 } gm_study;
 
 void gm_study_free(gm_study *study);

@@ -4,9 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "bindings/run/data_files.h"
 #include "bindings/sweep/plan.h"
 #include "bindings/sweep/result.h"
+#include "bindings/sweep/stale.h"
 #include "bindings/sweep/worker.h"
 #include "core/base/files.h"
 
@@ -123,29 +123,10 @@ static gm_status carry_out(gm_study *study, gm_error *err) {
     return gm_work(study, &launcher, err);
 }
 
-/* A trial's name does not depend on what its files hold, so one that ran before they changed still counts. */
-static void warn_of_changed_data(const gm_study *study) {
-    json_t *seen = json_array();
-    for (size_t i = 0; i < study->trials.count; i++) {
-        const json_t *files = study->trials.items[i]->data_files;
-        for (size_t j = 0; j < json_array_size(files); j++) {
-            json_t *file = json_array_get(files, j);
-            if (!gm_find_same_path(seen, file)) json_array_append(seen, file);
-            if (!gm_file_has_changed(seen, file)) continue;
-            gm_tell(study->request->listener, GM_WARNING,
-                    "the data file '%s' changed between trials, so their results do not compare; use a new folder",
-                    json_string_value(json_object_get(file, "path")));
-            json_decref(seen);
-            return;
-        }
-    }
-    json_decref(seen);
-}
-
 gm_status gm_sweep(const gm_sweep_request *request, json_t **result, gm_error *err) {
     gm_study study = {.request = request, .trial_numbers = json_object(), .told = json_object()};
     gm_status status = study.trial_numbers && study.told ? carry_out(&study, err) : gm_out_of_memory(err);
-    if (status == GM_OK) warn_of_changed_data(&study);
+    if (status == GM_OK) gm_warn_of_stale_trials(&study);
     *result = status == GM_OK ? gm_study_json(&study) : NULL;
     gm_study_free(&study);
     return status == GM_OK && !*result ? gm_out_of_memory(err) : status;

@@ -3,6 +3,7 @@
  *   FAULT=full   FAULT_AT=N   call N fails with ENOSPC
  *   FAULT=signal FAULT_AT=N   the signal FAULT_SIGNAL arrives at call N
  *   FAULT=read   FAULT_AT=N   counts calls of pread instead, and fails that one with EIO
+ *   FAULT=look   FAULT_AT=N   the same for calls of stat and fopen
  *   FAULT=hold   FAULT_AT=N   counts calls of fdatasync, with which a save starts, and holds that one until there is a
  *                             file named "release"
  * With FAULT_PATH=TEXT, any call counts if the path of its file holds that text, and no other does. A kill comes
@@ -52,6 +53,7 @@ static bool is_on_path(call c, const char *text) {
 static bool counts(call c) {
     const char *text = getenv("FAULT_PATH");
     if (fault_is("read") != (strcmp(c.name, "pread") == 0)) return false;
+    if (fault_is("look") != (!strcmp(c.name, "stat") || !strcmp(c.name, "fopen"))) return false;
     return text ? is_on_path(c, text) : !fault_is("hold") || strcmp(c.name, "fdatasync") == 0;
 }
 
@@ -76,7 +78,7 @@ static bool strike(void) {
     if (fault_is("kill") && pthread_create(&(pthread_t){0}, NULL, die, NULL) != 0) abort();
     if (fault_is("signal")) raise((int)setting("FAULT_SIGNAL"));
     while (fault_is("hold") && access("release", F_OK) != 0) usleep(2000);
-    errno = fault_is("read") ? EIO : ENOSPC;
+    errno = fault_is("read") || fault_is("look") ? EIO : ENOSPC;
     return spoils_call();
 }
 
@@ -101,6 +103,11 @@ ssize_t pread(int file, void *bytes, size_t size, off_t offset) {
 ssize_t pwrite64(int file, const void *bytes, size_t size, off64_t offset) { return pwrite(file, bytes, size, offset); }
 ssize_t pread64(int file, void *bytes, size_t size, off64_t offset) { return pread(file, bytes, size, offset); }
 
+FILE *fopen(const char *path, const char *mode) {
+    return is_due((call){"fopen", .path = path}) && strike() ? NULL : REAL(fopen)(path, mode);
+}
+
+int stat(const char *path, struct stat *info) { return CALL(stat, .path = path, path, info); }
 int fsync(int file) { return CALL(fsync, .file = file, file); }
 int fdatasync(int file) { return CALL(fdatasync, .file = file, file); }
 int ftruncate(int file, off_t size) { return CALL(ftruncate, .file = file, file, size); }

@@ -109,6 +109,17 @@ def test_a_run_keeps_and_averages_its_last_checkpoints(gimlet, run, count, steps
     assert saved_steps(run / "avg") == [13]
 
 
+@pytest.mark.parametrize(("every", "steps"), [(4, [4, 8, 12]), (0, [12])])
+def test_stops_do_not_change_the_average(gimlet, run, every, steps):
+    options = ("train.average_last_checkpoints=3", f"train.checkpoint_every={every}")
+    for stop in (5, 9, 10, 11):
+        gimlet(*TRAIN, *options, "--stop-at", stop)
+    gimlet(*TRAIN, *options)
+    gimlet("train", "tiny.lua", *options, "-o", "unbroken")
+    assert saved_steps(gimlet.folder / "unbroken") == steps
+    assert checkpoints(run / "avg")[0].read_bytes() == checkpoints(gimlet.folder / "unbroken/avg")[0].read_bytes()
+
+
 def exported_steps(run):
     return [int(path.stem.removeprefix("step-")) for path in sorted((run / "export").iterdir())]
 

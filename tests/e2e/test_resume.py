@@ -360,25 +360,6 @@ def test_with_every_checkpoint_damaged_the_run_starts_again(gimlet, run, unbroke
     assert_same_run(run, unbroken)
 
 
-@pytest.mark.parametrize("killed", [False, True], ids=["ended", "killed"])
-@pytest.mark.parametrize("loss", [DAMAGE["cut off"], lambda path: path.unlink()], ids=["damaged", "removed"])
-def test_the_log_and_the_exports_outlive_the_loss_of_the_checkpoints(gimlet, run, loss, killed):
-    command = (*TRAIN, "train.export_on_best=loss", "train.keep_exports=1")
-    gimlet(*command)
-    if killed:
-        started = record(run) | {"status": "running"}
-        started["summary"] |= {"status": "running", "step": 0}
-        (run / "run.json").write_text(json.dumps(started))
-    (export,) = (run / "export").iterdir()
-    best, log = export.read_bytes(), (run / "metrics.jsonl").read_bytes()
-    for path in checkpoints(run):
-        loss(path)
-    warnings = gimlet(*command, "--stop-at", 1).stderr
-    assert f"{export.name}.earlier" in warnings and "metrics.jsonl.earlier" in warnings
-    assert not export.exists() and export.with_suffix(".h5.earlier").read_bytes() == best
-    assert (run / "metrics.jsonl.earlier").read_bytes() == log
-
-
 def test_no_flipped_bit_and_no_cut_goes_unnoticed(gimlet, run):
     """Anywhere in the file, HDF5's own structures included."""
     gimlet(*TRAIN)

@@ -324,16 +324,6 @@ def test_a_swept_value_without_effect_is_warned_of(gimlet):
     assert "give the same values" not in gimlet(*command(gimlet, "WIDTH=4,8", "--trials", "9", "--dry-run")).stderr
 
 
-def test_trials_on_changed_data_are_warned_of(gimlet):
-    config = """SIZE, train.steps = 1, 1
-    train.model = language_model { width = 4, body = mlp { hidden = { 4 } } }
-    train.data = text { file = "book.txt", length = 4 } | batch { size = SIZE }"""
-    gimlet.write("book.txt", "abc" * 20)
-    assert "changed between trials" not in gimlet(*command(gimlet, "SIZE=1,2", config=config)).stderr
-    gimlet.write("book.txt", "cab" * 20)
-    assert "book.txt' changed between trials" in gimlet(*command(gimlet, "SIZE=1,2,3")).stderr
-
-
 def test_a_url_is_no_folder(gimlet):
     assert "mount" in gimlet.error(*command(gimlet, "WIDTH=4,8", output="gs://bucket/sweep"))
     assert not (gimlet.folder / "gs:").exists()
