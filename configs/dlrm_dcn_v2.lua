@@ -138,7 +138,7 @@ train.model = dlrm {
 --------------------------------------------------------------------------------------------------------------- Training
 
 local function schedule(lr, warmup, start, steps, power)
-  return warmup_poly_decay { peak = lr * BATCH / 2048, warmup = warmup,
+  return warmup_poly_decay { peak = lr * BATCH / 2048, warmup = warmup, minimum = 0.01,
                              decay_start = start, decay_steps = steps, power = power }
 end
 local function keras_adagrad(lr) return adagrad { lr = lr, initial_sum = 0.1, epsilon = 1e-7 } end

@@ -23,6 +23,11 @@ static int list_changes(gm_changes changes, bool all, gm_error *lines) {
 gm_status gm_refuse_changes(gm_changes changes, const char *folder, gm_error *err) {
     gm_error lines;
     if (!list_changes(changes, false, &lines)) return GM_OK;
+    for (size_t i = 0; i < changes.count; i++)
+        if (strcmp(changes.items[i].path, "train.steps") == 0)
+            gm_error_set(&lines,
+                         "%s\n  to change the steps alone, and nothing that a macro also decides, give train.steps=%s",
+                         lines.text, changes.items[i].after);
     return gm_fail(err, GM_E_CONFIG,
                    "the run in '%s' has another config; name a new folder, or go on with --allow-changes:%s", folder,
                    lines.text);

@@ -9,8 +9,9 @@
 #include "core/train/adaptive_experts.h"
 
 static bool matters_after_training(const char *path) {
-    static const char *const roots[] = {"train.model",   "train.eval_data", "train.seed",      "train.moving_average",
-                                        "train.threads", "train.device",    "train.precision", "train.mesh"};
+    static const char *const roots[] = {"train.model",          "train.eval_data", "train.seed",
+                                        "train.moving_average", "train.threads",   "train.device",
+                                        "train.precision",      "train.mesh",      "train.scorers"};
     for (size_t i = 0; i < GM_COUNT(roots); i++)
         if (gm_is_within(path, roots[i])) return true;
     return false;

@@ -28,8 +28,9 @@ function given.choose(key, name, choices)
   return choices[name] or given.refuse("%s: gimlet lacks '%s'; it has %s", key, name, names_of(choices))
 end
 
--- The mapping over `defaults`, which has every name that it may hold. There, `none` marks one that it must hold.
-function given.options(key, mapping, defaults)
+-- The mapping over `defaults`, which has every name that it may hold. There, `none` marks one that it must hold,
+-- and that is of `required_type` if that is given.
+function given.options(key, mapping, defaults, required_type)
   if type(mapping) ~= "table" then given.refuse("%s: expected a mapping, but got %s", key, mapping) end
   local options = {}
   for name, value in pairs(mapping) do
@@ -41,8 +42,10 @@ function given.options(key, mapping, defaults)
   for name, default in pairs(defaults) do
     options[name] = given.value(mapping, name, default)
     if options[name] == none then given.refuse("%s.%s is missing", key, name) end
-    if default ~= none and type(options[name]) ~= type(default) then
-      given.refuse("%s.%s: expected a %s, but got %s", key, name, type(default), options[name])
+    local wanted = default == none and required_type or default ~= none and type(default)
+    if wanted == "number" then options[name] = tonumber(options[name]) or options[name] end -- It may be in quotes.
+    if wanted and type(options[name]) ~= wanted then
+      given.refuse("%s.%s: expected a %s, but got %s", key, name, wanted, options[name])
     end
   end
   return options

@@ -52,6 +52,8 @@ local function metric(name)
   return name and (name:lower():gsub("^chrf%+%+$", "chrf_pp")) or ""
 end
 
+local function unquoted(number) return tonumber(number) or number end
+
 local function early_stopping_hooks(given)
   if given == nil then return {} end
   if type(given) ~= "table" or not given.steps then error("expected a mapping with steps", 0) end
@@ -60,8 +62,8 @@ local function early_stopping_hooks(given)
       error(("it has no key '%s', only metric, min_improvement and steps"):format(key), 0)
     end
   end
-  return { early_stopping { metric = metric(given.metric or "loss"), evaluations = given.steps,
-                            min_improvement = given.min_improvement or 0 } }
+  return { early_stopping { metric = metric(given.metric or "loss"), evaluations = unquoted(given.steps),
+                            min_improvement = unquoted(given.min_improvement or 0) } }
 end
 
 local PAIRS, BATCH, FOR_EVER = "train.data.parallel_text.", "train.data.batch.", 1000000000

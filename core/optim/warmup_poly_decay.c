@@ -16,7 +16,7 @@ static const gm_field poly_decay_fields[] = {
     {GM_INT(poly_decay, decay_steps), .range = "[0, inf)", .doc = "Steps in which it falls to 0; 0: no decay."},
     {GM_REAL(poly_decay, power), .def.r = 2, .range = "(0, inf)",
      .doc = "The power of the share of them that is left."},
-    {GM_REAL(poly_decay, minimum), .def.r = 0.01, .range = "[0, inf)", .doc = "The value is never below this."},
+    {GM_REAL(poly_decay, minimum), .range = "[0, inf)", .doc = "The value is never below this."},
     {0},
 };
 

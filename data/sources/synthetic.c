@@ -3,6 +3,7 @@
 #include "core/base/random.h"
 #include "core/config/tree.h"
 #include "core/train/stage.h"
+#include "data/files/lines.h"
 
 typedef struct {
     gm_ints shape;
@@ -42,6 +43,10 @@ static void synthetic_check(const void *object, gm_checker *checker) {
     if (self->axes.count > 0 && self->axes.count != self->shape.count)
         gm_complain(checker, "axes", "expected %zu names, one for each extent, got %zu", self->shape.count,
                     self->axes.count);
+    gm_error fault;
+    for (const char *const *name = self->axes.items; name && name < self->axes.items + self->axes.count; name++)
+        if (gm_check_utf8((gm_span){*name, strlen(*name)}, &fault) != GM_OK)
+            gm_complain(checker, "axes", "%s", fault.text);
     if (self->vocab_size > 0 && (self->axes.count > 0 || self->low != 0 || self->high != 1))
         gm_complain(checker, "vocab_size", "makes tokens, but axes, low and high are for features");
     if (self->classes > 0 && self->vocab_size > 0)

@@ -149,6 +149,7 @@ gm_status gm_encode_features(gm_table_encoder *encoder, gm_table_rows *rows, flo
         bool missing = !text.size || gm_may_mean_missing(text);
         if (feature->kind == GM_CELL_WORD) {
             *ids = gm_find_name(&feature->categories, missing ? (gm_span){"", 0} : gm_category_of(text));
+            feature->known += *ids >= 0;
             feature->unseen += *ids++ < 0 && !missing;
             continue;
         }
@@ -157,8 +158,10 @@ gm_status gm_encode_features(gm_table_encoder *encoder, gm_table_rows *rows, flo
         if (!missing) GM_TRY(read_number(feature, rows, i, &number, err));
         if (!missing) encode_number(feature, number, numbers);
         if (feature->has_gaps) numbers[2] = missing;
+        feature->known += !missing || feature->has_gaps;
         numbers += 2 + feature->has_gaps;
     }
+    encoder->rows++;
     return GM_OK;
 }
 
@@ -188,11 +191,19 @@ gm_status gm_encode_label(gm_table_encoder *encoder, gm_table_rows *rows, void *
     return id >= 0 ? GM_OK : gm_blame_cell(rows, column, refuse_class(label, text, err), err);
 }
 
+enum { LEAST_ROWS_TO_JUDGE = 5 };
+
 void gm_tell_unseen(const gm_table_encoder *encoder, const gm_table_rows *rows, const gm_listener *listener) {
     gm_text list = {0};
     for (const gm_table_feature *f = encoder->features.items; f < encoder->features.items + encoder->features.count;
-         f++)
-        if (f->unseen) gm_text_add(&list, "%s%s in %s", list.size ? ", " : "", gm_show_count(f->unseen).text, f->name);
+         f++) {
+        if (!f->known && encoder->rows >= LEAST_ROWS_TO_JUDGE)
+            gm_tell(listener, GM_WARNING, "%s: the model can use no cell of the column '%s': %s",
+                    gm_show_table(rows).text, f->name,
+                    f->unseen ? "training had other categories" : "it is empty, as it never was in training");
+        else if (f->unseen)
+            gm_text_add(&list, "%s%s in %s", list.size ? ", " : "", gm_show_count(f->unseen).text, f->name);
+    }
     if (list.size)
         gm_tell(listener, GM_NOTE, "%s: cells with a category that was rare or absent in training count as unknown: %s",
                 gm_show_table(rows).text, gm_text_get(&list));

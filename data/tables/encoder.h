@@ -14,6 +14,7 @@ typedef struct {
     bool has_gaps;
     gm_name_index categories;
     int64_t unseen; /* Cells so far whose category it lacks. */
+    int64_t known;  /* Cells so far that told the model something. */
 } gm_table_feature;
 
 /* Empty when zeroed. */
@@ -24,6 +25,7 @@ typedef struct {
     GM_LIST_OF(gm_table_feature) features;
     gm_table_feature label;
     int64_t numbers, ids; /* In each example. */
+    int64_t rows;         /* Encoded so far. */
 } gm_table_encoder;
 
 /* The schema must outlive it. The caller closes it, on failure too. */

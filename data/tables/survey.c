@@ -192,6 +192,17 @@ static void warn_of_units(const survey *s, const gm_listener *listener) {
     }
 }
 
+/* Identifiers seldom have fractions, so these are rather numbers in a notation that is not read. */
+static void warn_of_lost_numbers(const survey *s, const gm_listener *listener) {
+    for (const gm_surveyed_column *c = s->columns.items; c < s->columns.items + s->columns.count; c++) {
+        const gm_profile *p = &c->profile;
+        bool looks_unique = c->reason && strcmp(c->reason, "an identifier") == 0;
+        if (looks_unique && p->has_fractions && p->first[GM_CELL_WORD] && 10 * p->kinds[GM_CELL_NUMBER] >= p->present)
+            gm_tell(listener, GM_WARNING, "%s is not a number, so the column is left out, though %s of its values are",
+                    p->first[GM_CELL_WORD], gm_show_count(p->kinds[GM_CELL_NUMBER]).text);
+    }
+}
+
 static void tell_findings(const survey *s, const gm_listener *listener) {
     int64_t held = s->labelled - s->training;
     gm_tell_litter(s->rows, listener);
@@ -201,6 +212,7 @@ static void tell_findings(const survey *s, const gm_listener *listener) {
     tell_label(s, listener);
     warn_of_twin_classes(s, listener);
     warn_of_units(s, listener);
+    warn_of_lost_numbers(s, listener);
     tell_columns(s, GM_AS_NUMBER, "numbers", listener);
     tell_columns(s, GM_AS_CATEGORY, "categories", listener);
     tell_columns(s, GM_AS_NOTHING, "left out", listener);

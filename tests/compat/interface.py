@@ -4,7 +4,7 @@ import json
 import re
 import subprocess
 
-from compat.families import CLASSIFIER
+from compat.families import CHARACTERS, CLASSIFIER, TEXT
 from compat.fixtures import FOLDER, archive_of, steady, unpack
 from e2e.conftest import BINARY, ROOT
 
@@ -40,6 +40,7 @@ SUMMARIES = {
     "eval --from": "eval run --from 0",
     "infer": "infer run --input input",
     "sweep": "sweep mine.lua WIDTH=2,3 --seeds 2 --search tpe --trials 2 -o sweep",
+    "sweep without --seeds": "sweep mine.lua WIDTH=2,3 -o grid",
     "diff": "diff run other.lua",
     "report": "report run sweep",
     "checkpoint inspect": "checkpoint inspect run",
@@ -119,7 +120,17 @@ def json_keys(gimlet):
     for name, command in SUMMARIES.items():
         yield from key_paths(gimlet.json(*command.split()), f"{name}: ")
     yield from key_paths(gimlet.json("show", "absent.lua", status=2), "a failure: ")
-    yield from key_paths(json.loads((gimlet.folder / "run/run.json").read_text()), "run.json: ")
+    gimlet.write("text", TEXT)
+    on_text = f"train char_lm.lua {CHARACTERS} STEPS=1".split()
+    gimlet(*on_text, "-o", "cold")
+    gimlet(*on_text, "warm_start.from=cold", "-o", "warm")
+    (gimlet.folder / "pairs").mkdir()
+    unpack(archive_of("encoder_decoder"), gimlet.folder / "pairs")
+    yield from key_paths(
+        gimlet.json("checkpoint", "vocabulary", "pairs/run", "-o", "tokens"), "checkpoint vocabulary: "
+    )
+    for run in ("run", "warm"):
+        yield from key_paths(json.loads((gimlet.folder / run / "run.json").read_text()), "run.json: ")
     for path in (gimlet.folder / name for name in ("run/metrics.jsonl", "run/evaluations.jsonl", "sweep/sweep.jsonl")):
         for line in path.read_text().splitlines():
             yield from key_paths(json.loads(line), f"{path.name}: ")

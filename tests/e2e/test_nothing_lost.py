@@ -96,3 +96,15 @@ def test_the_best_result_on_other_data_is_warned_of(gimlet, run):
         "train.export_on_best",
         "train.keep_exports",
     }
+
+
+def test_a_name_that_could_not_be_saved_is_refused_before_training(gimlet, run):
+    gimlet.write("tiny.lua", CLASSIFIER + 'synthetic.axes = { "gr\\xF6sse" }')
+    assert "axes: the byte 0xF6 is not valid UTF-8" in gimlet.error(*TRAIN)
+
+
+def test_a_refused_change_of_steps_names_the_override_that_works(gimlet, run):
+    gimlet.write("tiny.lua", CLASSIFIER + "train.optimizer.lr = cosine { peak = LR, warmup = STEPS // 4 }")
+    gimlet(*TRAIN)
+    assert "give train.steps=20" in gimlet.error(*TRAIN, "STEPS=20")
+    assert gimlet.json(*TRAIN, "train.steps=20")["step"] == 20

@@ -230,6 +230,16 @@ def test_each_decay_gives_the_rates_of_its_formula(gimlet, name, options, formul
     assert [line["lr"] for line in metrics("run", "train")] == pytest.approx(expected, rel=1e-5)
 
 
+def test_quoted_numbers_are_numbers_within_mappings_too(gimlet):
+    def values(number):
+        params = {"decay_type": "InvSqrtDecay", "decay_params": {"warmup_steps": number(7)}}
+        params |= {"optimizer": "Adam", "optimizer_params": {"beta_1": number(0.5)}}
+        keys = {"params": params, "eval": {"early_stopping": {"steps": number(4), "min_improvement": number(0.25)}}}
+        return gimlet.json("show", SMALL, DATA, override(keys))["values"]
+
+    assert values(str) == values(lambda number: number)
+
+
 FROZEN = [
     (SMALL, ["decoder"], ("decoder/",)),
     (BASE, ["decoder", "examples_inputter/features_inputter"], ("decoder/", "head/", "source/")),

@@ -69,6 +69,7 @@ def test_training_scores_and_saves_what_infer_gives(gimlet):
     again = gimlet.json("eval", "run", "train.eval_data.batch.size=3")["eval"]
     assert [again[name] for name in NAMES] == [summary["eval"][name] for name in NAMES]
     assert "bleu" not in gimlet.json("eval", "run", "train.scorers={}")["eval"]
+    assert "no effect" not in gimlet("eval", "run", "train.scorers={}").stderr
 
     gimlet(*args, "-o", "stopped", "--stop-at", 40)
     gimlet(*args, "-o", "stopped")

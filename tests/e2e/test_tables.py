@@ -196,6 +196,18 @@ def test_units_and_a_row_of_totals_get_warnings(gimlet):
     assert "line 11: this counts as a row; if it sums up the others, delete it" in told
 
 
+def test_numbers_that_would_be_left_out_as_identifiers_get_a_warning(gimlet):
+    signed = [row | {"price": f"{row['price']}.5{'-' * (i % 2)}"} for i, row in enumerate(HOMES)]
+    assert "5-' is not a number, so the column is left out, though 30 of" in train(gimlet, as_csv(signed), "EVAL=t.csv")
+
+
+def test_a_column_that_tells_the_model_nothing_gets_a_warning(gimlet):
+    train(gimlet, CLEAN)
+    assert "can use no cell" not in gimlet("infer", "run", input=CLEAN).stderr
+    told = gimlet("infer", "run", "--quiet", input=as_csv([row | {"town": 1, "price": None} for row in HOMES])).stderr
+    assert "'town': training had other categories" in told and "'price': it is empty" in told
+
+
 def test_parameters_settle_what_is_ambiguous(gimlet):
     content = "x;day;kind\n" + "1,250;01/02/1970;a\n1,750;03/02/1970;b\nsoon;02/02/1970;a\n" * 5
     means = {("comma", "day_first"): (1.5, 32), ("point", "month_first"): (1500, 31)}

@@ -30,6 +30,15 @@ static void all_errors_come_together_with_their_lines(void **state) {
           "main.lua:2: train.model.dropout");
 }
 
+static void surplus_values_are_refused(void **state) {
+    (void)state;
+    fails("A = 10,000", "", "main.lua:1: A is given several values");
+    fails("B = {\n} --[[\n]]\nnet.dropout = 0,1", "", "main.lua:4: net.dropout is given several values");
+    fails("for i = 1, 2 do local a = \"x\", \"y\" end", "", "main.lua:1: a is given several values");
+    gives("A, B = 1, 2; C,D=3,4\nE, -- e = 1,000\n F = 5, 6\nG = { a = 1, 2 }; H = 'x = 1,2'\nfor i = 1, 2 do end", "",
+          "{'B': 2, 'D': 4, 'F': 6, 'H': 'x = 1,2'}");
+}
+
 static void values_are_checked_against_their_fields(void **state) {
     (void)state;
     gives("train.steps = 1e3; net.hidden = { 768 / 12 }", "", "{'train.steps': 1000, 'train.model.hidden': [64]}");
@@ -189,6 +198,7 @@ static void odd_values_survive_saving(void **state) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(all_errors_come_together_with_their_lines),
+        cmocka_unit_test(surplus_values_are_refused),
         cmocka_unit_test(values_are_checked_against_their_fields),
         cmocka_unit_test(required_values),
         cmocka_unit_test(nothing_is_ignored_in_silence),

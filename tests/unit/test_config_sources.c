@@ -70,6 +70,11 @@ static void variables(void **state) {
     gives("A = env('GIMLET_TEST_A', 'x'); B = env('GIMLET_TEST_B', 2); C = env('GIMLET_TEST_B', nil)", "",
           "{'A': 'set', 'B': 2, 'C': null}");
     fails("A = env 'GIMLET_TEST_B'", "", "main.lua:1: the variable GIMLET_TEST_B is not set");
+    setenv("GIMLET_TEST_C", "0", 1);
+    gives("A = env('GIMLET_TEST_C', 7); B = env('GIMLET_TEST_C', true); C = env 'GIMLET_TEST_C'", "",
+          "{'A': 0, 'B': false, 'C': '0'}");
+    fails("A = env('GIMLET_TEST_A', 7)", "", "GIMLET_TEST_A is \"set\", but its default makes it a number");
+    fails("A = env('GIMLET_TEST_A', false)", "", "but its default makes it true or false");
 }
 
 static void file_names_are_relative_to_the_working_folder(void **state) {

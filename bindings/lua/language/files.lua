@@ -31,9 +31,20 @@ function files.text(source)
   return text
 end
 
+local function check_assignments(source, text)
+  local name, line = layout.surplus_values(text)
+  if not name then return end
+  pass.fault(name .. " is given several values; write a number as 10000 or 0.5, and a list as {a, b}",
+    pass.place_at(source, line))
+end
+
 local function compile(source, globals)
-  local chunk, message = load(files.text(source), "=#" .. source, "t", globals)
-  if chunk then return chunk end
+  local text = files.text(source)
+  local chunk, message = load(text, "=#" .. source, "t", globals)
+  if chunk then
+    check_assignments(source, text)
+    return chunk
+  end
   local failure = pass.failure(message)
   if failure.place.source ~= source then failure.place = pass.place_at(source, 1) end
   if tonumber(failure.text:match "near '<\\(%d+)>'$" or 0) > 127 then

@@ -75,6 +75,36 @@ function layout.call(name, place)
   return calls_of[place.source][name .. ":" .. place.line] or { lines = {} }
 end
 
+-- The text outside all brackets, with 0 for each string and without comments. Lines keep their numbers.
+local function bare_statements(text)
+  local function line_ends(part) return (part:gsub("[^\n]+", "")) end
+  local parts, from, at = {}, 1, text:find "[\"'%[%-]"
+  while at do
+    local last = end_of_prose(text, at)
+    if last then
+      local stand_in = text:find("^%-", at) and " " or "0"
+      table.insert(parts, text:sub(from, at - 1) .. stand_in .. line_ends(text:sub(at, last)))
+      from = last + 1
+    end
+    at = text:find("[\"'%[%-]", (last or at) + 1)
+  end
+  local function emptied(part) return "[" .. line_ends(part) .. "]" end
+  return ((table.concat(parts) .. text:sub(from)):gsub("%b{}", emptied):gsub("%b()", emptied))
+end
+
+-- The name and the line of an assignment such as `STEPS = 10,000`, of which Lua would drop all but the first value.
+-- The text must be valid Lua.
+function layout.surplus_values(text)
+  if not (text:find "=%s*%-?[%d.]+%s*,%s*[%d.-]" or text:find '=%s*"[^"\n]*"%s*,%s*"') then return nil end
+  local code = ";\n" .. bare_statements(text)
+  for before, start, name in code:gmatch "()%S%s+()([%w_.]+)%s*=%s*%-?[%d.]+%s*," do
+    local previous = code:sub(math.max(before - 3, 1), before)
+    if not (previous:find "[,.]$" or previous:find "%f[%w_]for$") then
+      return name, select(2, code:sub(1, start):gsub("\n", ""))
+    end
+  end
+end
+
 local function word_pattern(word)
   return "%f[%w_]" .. word .. "%f[^%w_]"
 end

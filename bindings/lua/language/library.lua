@@ -74,10 +74,21 @@ local function print_note(...)
   pass.report("note", pass.place(), table.concat(parts, "\t", 1, parts.n))
 end
 
+local TRUTHS = { ["true"] = true, ["false"] = false, ["1"] = true, ["0"] = false }
+
+-- A variable is text, but setting it must not change the type that a file sees: even "false" passes an `if`.
+local function as_default_is(name, text, default)
+  local value, wanted = text
+  if type(default) == "number" then value, wanted = tonumber(text), "a number" end
+  if type(default) == "boolean" then value, wanted = TRUTHS[text:lower()], "true or false" end
+  if value == nil then pass.raise(("the variable %s is %q, but its default makes it %s"):format(name, text, wanted)) end
+  return value
+end
+
 local function env(name, ...)
   if type(name) ~= "string" then pass.raise 'env takes the name of a variable: env("NAME", default)' end
   local value = host.variable(name)
-  if value then return value end
+  if value then return as_default_is(name, value, (...)) end
   if select("#", ...) == 0 then
     pass.raise(('the variable %s is not set; set it, or give a default: env("%s", default)'):format(name, name))
   end
