@@ -1,5 +1,6 @@
 #include "bindings/run/derived.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -49,6 +50,7 @@ typedef struct {
     gm_derivation request;
     gm_pool pool;
     GM_ARRAY(gm_checkpoint *) sources;
+    bool passed_over; /* Some checkpoint, as it is not regular. */
     json_t *steps, *state;
     const char *folder, *path; /* The first is NULL if the output is a file. */
 } deriver;
@@ -81,7 +83,9 @@ static gm_status add_newest_sources(deriver *d, bool *lost, gm_error *err) {
     gm_series series;
     GM_TRY(gm_list_checkpoints(&d->pool, d->request.run, &series, err));
     for (size_t i = 0; i < series.count && d->sources.count < (size_t)d->request.most; i++) {
-        if (d->request.only_regular && !gm_series_is_regular(series, i, d->request.every)) continue;
+        bool irregular = d->request.only_regular && !gm_series_is_regular(series, i, d->request.every);
+        d->passed_over |= irregular;
+        if (irregular) continue;
         gm_status status = add_source(d, series.items[i], err);
         if (status == GM_OK) continue;
         *lost = gm_series_has_lost(series.items[i]);
@@ -101,6 +105,12 @@ static gm_status open_sources(deriver *d, gm_error *err) {
         lists = lost && !d->sources.count;
     }
     if (!d->sources.count) return gm_fail(err, GM_E_CHECKPOINT, "there is no usable checkpoint to average");
+    if (d->passed_over && d->sources.count < (size_t)d->request.most)
+        gm_tell(d->request.listener, GM_WARNING,
+                "the average is of %zu in place of %" PRId64
+                " checkpoints, as the others are at no multiple of train.checkpoint_every; `gimlet checkpoint average` "
+                "takes those too",
+                d->sources.count, d->request.most);
     for (size_t i = 1; i < d->sources.count; i++) GM_TRY(gm_check_alike(d->sources.items[i], d->sources.items[0], err));
     return GM_OK;
 }

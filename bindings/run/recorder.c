@@ -24,22 +24,22 @@ static bool has_logged_past_a_save(const gm_training *t, int64_t logged) {
 static gm_status find_loss(const gm_run_recorder *r, int64_t logged, bool *lost, gm_error *err) {
     int64_t newest;
     GM_TRY(gm_saver_newest_file(r->saver, &newest, err));
-    *lost = r->training->train->save &&
-            (GM_MAX(newest, recorded_step(r->folder)) > r->saver->step || has_logged_past_a_save(r->training, logged));
+    const gm_training *t = r->training;
+    *lost = t->train->save && (newest > r->saver->step || recorded_step(r->folder) > t->progress.train.step ||
+                               has_logged_past_a_save(t, logged));
     return GM_OK;
 }
 
 /* What lies past that step goes, as the run will soon write the same again. It stays if the run has changed, or if
  * later checkpoints have been lost: the log and the exports may then be all that is left of weeks of training. */
-gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, bool changed, gm_error *err) {
+gm_status gm_recorder_rewind(const gm_run_recorder *recorder, bool changed, gm_error *err) {
     gm_log_survey log;
     bool lost;
     GM_TRY(gm_survey_log(recorder->folder, &recorder->training->progress, &log, err));
     GM_TRY(find_loss(recorder, log.last_step, &lost, err));
     if (lost || changed) GM_TRY(gm_log_set_aside(recorder->folder, log, err));
     GM_TRY(gm_saver_rewind(recorder->saver, lost || changed, err));
-    GM_TRY(gm_log_rewind(recorder->folder, log, err));
-    return gm_tensorboard_open(recorder->folder, experiment, &recorder->board, err);
+    return gm_log_rewind(recorder->folder, log, err);
 }
 
 static void tell_recent_times(const gm_run_recorder *r) {

@@ -14,5 +14,5 @@ typedef struct {
 
 /* On rank 0, before the first step: takes the claimed folder back to the step that the run goes on from.
  * `changed`: the config or the data is not what the folder was last written with. */
-gm_status gm_recorder_begin(gm_run_recorder *recorder, const gm_experiment *experiment, bool changed, gm_error *err);
+gm_status gm_recorder_rewind(const gm_run_recorder *recorder, bool changed, gm_error *err);
 gm_recorder gm_recorder_of(gm_run_recorder *recorder);

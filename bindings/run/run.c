@@ -268,15 +268,26 @@ static void introduce(const run *r) {
                 r->saver.step);
 }
 
+/* An earlier start may have had other values than the checkpoint, and left them only in config.lua. */
+static bool differs_from_last_start(run *r) {
+    if (gm_find_changed_file(json_object_get(r->folder.record, "data_files"), r->data_files, NULL)) return true;
+    if (!r->checkpoint || reads_own_config(r)) return r->changes.count;
+    gm_experiment *last = NULL;
+    gm_changes changes;
+    gm_error ignored;
+    bool known =
+        gm_load_experiment((gm_experiment_request){.files = {&r->folder.config, 1}}, &last, &ignored) == GM_OK &&
+        gm_compare_experiments(&r->pool, last, r->request->experiment, &changes, &ignored) == GM_OK;
+    gm_experiment_free(last);
+    return (known ? changes : r->changes).count;
+}
+
+/* Rewinding comes first, as it goes by what run.json says of the last start, and may have to be tried again. */
 static gm_status claim_folder(void *context, gm_error *err) {
     run *r = context;
     GM_TRY(gm_folder_claim(&r->folder, experiment_name(r->request->files).text, err));
+    GM_TRY(gm_recorder_rewind(&r->recorder, differs_from_last_start(r), err));
     return write_record(r, summarize(r), err);
-}
-
-static bool has_changed(const run *r) {
-    return r->changes.count ||
-           gm_find_changed_file(json_object_get(r->folder.record, "data_files"), r->data_files, NULL);
 }
 
 static gm_status begin_writing(void *context, gm_error *err) {
@@ -284,8 +295,9 @@ static gm_status begin_writing(void *context, gm_error *err) {
     gm_folder *folder = &r->folder;
     const gm_description *description = &r->saver.description;
     GM_TRY(gm_folder_write_experiment(folder, gm_text_get(&description->config), description->sources, err));
-    GM_TRY(gm_recorder_begin(&r->recorder, r->request->experiment, has_changed(r), err));
+    GM_TRY(gm_tensorboard_open(folder, r->request->experiment, &r->recorder.board, err));
     introduce(r);
+    if (r->earlier) gm_saver_warn_of_pruning(&r->saver, gm_experiment_train(r->earlier)->self);
     return gm_saver_check_room(&r->saver, err);
 }
 
@@ -299,7 +311,6 @@ static gm_status prune_if_unchanged(run *r, gm_error *err) {
 
 static gm_status train(run *r, gm_error *err) {
     gm_training *t = &r->training;
-    r->saver.train = r->train;
     GM_TRY(on_rank_0(r, begin_writing, err));
     t->learner = r->setup.learner;
     t->data = r->setup.data;
@@ -350,6 +361,7 @@ static gm_status carry_out(run *r, gm_run_result *result, gm_error *err) {
     GM_TRY(gm_vote(r->world, &over, err));
     if (over) return repeat_summary(r, result, err);
     GM_TRY(gm_agree(r->world, prepare(r, err), err));
+    r->saver.train = r->train;
     GM_TRY(on_rank_0(r, claim_folder, err));
     return conclude(r, gm_agree(r->world, train(r, err), err), result, err);
 }

@@ -80,13 +80,14 @@ static void warn_of_little_room(const gm_saver *s, int64_t files) {
                 gm_show_bytes(room).text);
 }
 
-/* A kill leaves one too many at most, beside those that wait for the average. More mean that train.keep has fallen. */
-static void warn_of_pruning(const gm_saver *s, int64_t present) {
-    int64_t keep = checkpoints_kept(train_of(s));
-    if (keep && present > keep + train_of(s)->average_last_checkpoints + 1)
-        gm_tell(s->listener, GM_WARNING,
-                "the run has %s checkpoints, and train.keep is %s, so its next save will remove the older ones",
-                gm_show_count(present).text, gm_show_count(train_of(s)->keep).text);
+void gm_saver_warn_of_pruning(const gm_saver *saver, const gm_train *before) {
+    int64_t keep = checkpoints_kept(train_of(saver)), kept = checkpoints_kept(before), count, newest;
+    gm_error ignored;
+    if (!keep || (kept && kept <= keep) || survey_checkpoints(saver, &count, &newest, &ignored) != GM_OK) return;
+    if (count >= keep)
+        gm_tell(saver->listener, GM_WARNING,
+                "the run has %s checkpoints, and now keeps only %s, so its next save will remove the oldest",
+                gm_show_count(count).text, gm_show_count(keep).text);
 }
 
 gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
@@ -95,7 +96,6 @@ gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err) {
     if (faccessat(AT_FDCWD, folder, W_OK, AT_EACCESS) != 0) return gm_fail_on("write in", folder, err);
     int64_t count, newest;
     GM_TRY(survey_checkpoints(saver, &count, &newest, err));
-    warn_of_pruning(saver, count);
     warn_of_little_room(saver, checkpoints_to_come(saver, count));
     return GM_OK;
 }

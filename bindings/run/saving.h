@@ -27,8 +27,10 @@ typedef struct {
 gm_status gm_saver_newest_file(const gm_saver *saver, int64_t *step, gm_error *err);
 /* Likewise: clears away what lies past the newest usable checkpoint. */
 gm_status gm_saver_rewind(const gm_saver *saver, bool keeps_exports, gm_error *err);
-/* On rank 0, after that: tells now of what would stop a save, or go with it, which may be days away. */
+/* On rank 0, after that: tells now of what would stop a save, which may be days away. */
 gm_status gm_saver_check_room(const gm_saver *saver, gm_error *err);
+/* Likewise, if the run now keeps fewer checkpoints than it did `before`. */
+void gm_saver_warn_of_pruning(const gm_saver *saver, const gm_train *before);
 /* These three are those of gm_recorder. */
 gm_status gm_saver_offer_room(gm_saver *saver, char **room, gm_error *err);
 gm_status gm_save(gm_saver *saver, const gm_progress *progress, bool copied, gm_error *err);

@@ -1,7 +1,5 @@
 #include "bindings/sweep/stale.h"
 
-#include <string.h>
-
 #include "bindings/run/data_files.h"
 #include "core/base/files.h"
 
@@ -37,16 +35,23 @@ static void warn_of_changed_input(const gm_study *study, const char *key, json_t
     }
 }
 
-/* The sweep and its launcher decide these, anew at each start. */
-static bool is_handed_out(const char *path) {
-    return !strcmp(path, "train.threads") || !strcmp(path, "train.device") || !strcmp(path, "train.num_devices");
+/* Where a trial runs, and what it writes down on the way. */
+static bool leaves_result_alone(const char *path) {
+    static const char *const roots[] = {"train.threads",        "train.device",       "train.num_devices",
+                                        "train.mesh",           "train.log_every",    "train.checkpoint_every",
+                                        "train.save",           "train.keep",         "train.average_last_checkpoints",
+                                        "train.export_on_best", "train.keep_exports", "train.timed_steps",
+                                        "train.trace"};
+    for (size_t i = 0; i < GM_COUNT(roots); i++)
+        if (gm_is_within(path, roots[i])) return true;
+    return false;
 }
 
 static void warn_if_altered(const gm_study *study, const gm_trial *trial) {
     const json_t *paths = json_object_get(trial->record, "changed");
     for (size_t i = 0; i < json_array_size(paths); i++) {
         const char *path = json_string_value(json_array_get(paths, i));
-        if (!path || is_handed_out(path)) continue;
+        if (!path || leaves_result_alone(path)) continue;
         gm_tell(study->request->listener, GM_WARNING,
                 "%s was continued with another %s, so its result is not that of its point; move it out of the folder",
                 gm_show_trial(trial).text, path);

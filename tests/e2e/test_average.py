@@ -120,6 +120,12 @@ def test_stops_do_not_change_the_average(gimlet, run, every, steps):
     assert checkpoints(run / "avg")[0].read_bytes() == checkpoints(gimlet.folder / "unbroken/avg")[0].read_bytes()
 
 
+def test_an_average_of_too_few_is_warned_of(gimlet, run):
+    gimlet(*TRAIN, "train.average_last_checkpoints=3", "--stop-at", 8)
+    told = gimlet(*TRAIN, "train.average_last_checkpoints=3", "train.checkpoint_every=7").stderr
+    assert "the average is of 1 in place of 3 checkpoints" in told
+
+
 def exported_steps(run):
     return [int(path.stem.removeprefix("step-")) for path in sorted((run / "export").iterdir())]
 

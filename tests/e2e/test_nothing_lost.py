@@ -51,11 +51,43 @@ def test_they_outlive_a_retry_after_a_divergence(gimlet, run):
     assert_keeps_log_and_export(gimlet, run, *command, "--allow-changes")
 
 
+def test_they_outlive_a_start_that_had_no_room_to_keep_them(gimlet, run):
+    command = (*TRAIN, *EXPORTING, "train.checkpoint_every=0")
+    gimlet(*command)
+    checkpoints(run)[-1].unlink()
+    status, _, stderr = with_fault(gimlet, "full", 1, *command, FAULT_PATH=".earlier")
+    assert status == 1 and "No space left" in stderr
+    assert_keeps_log_and_export(gimlet, run, *command)
+
+
+def killed_before_saving(gimlet, *command):
+    _, _, stderr = with_fault(gimlet, "kill", 1, *command, FAULT_PATH="checkpoints/step")
+    assert "fault in" in stderr
+    return stderr
+
+
+def test_it_is_the_last_start_that_must_be_repeated_and_not_the_checkpoints(gimlet, run):
+    command = (*TRAIN, "train.checkpoint_every=0")
+    gimlet(*command, "--stop-at", 1)
+    for _ in range(2):
+        assert "earlier" not in killed_before_saving(gimlet, *command, "LR=0.1", "--allow-changes")
+    log = (run / "metrics.jsonl").read_bytes()
+    gimlet(*command)
+    assert (run / "metrics.jsonl.earlier").read_bytes() == log
+
+
+def test_the_steps_before_a_warm_start_are_no_lost_checkpoint(gimlet, run):
+    gimlet("train", "tiny.lua", "-o", "base", "--stop-at", 9)
+    command = (*TRAIN, "warm_start.from=base", "warm_start.continues=true")
+    killed_before_saving(gimlet, *command)
+    assert "earlier" not in gimlet(*command).stderr
+
+
 def test_a_lower_keep_is_warned_of_and_waits_for_a_save(gimlet, run):
     gimlet(*TRAIN, "train.keep=0", "STEPS=100", "--stop-at", 20)
     gimlet(*TRAIN)
     assert saved_steps(run) == [4, 8, 12, 16, 20]
-    assert "has 5 checkpoints, and train.keep is 2" in gimlet(*TRAIN, "STEPS=21").stderr
+    assert "has 5 checkpoints, and now keeps only 2" in gimlet(*TRAIN, "STEPS=21").stderr
     assert saved_steps(run) == [20, 21]
 
 

@@ -43,7 +43,7 @@ def test_an_edited_module_makes_new_trials(gimlet):
 
 def test_a_trial_that_was_continued_with_other_values_is_warned_of(gimlet):
     first, second = column(sweep(gimlet, "LR=0.01,0.02", "--prune", "asha"), "output_dir")
-    gimlet("train", f"{first}/config.lua", "-o", first, "train.threads=1")
+    gimlet("train", f"{first}/config.lua", "-o", first, "train.threads=1", "train.log_every=1", "mesh.timeout=50")
     assert "was continued" not in gimlet(*command(gimlet, "LR=0.01,0.02")).stderr
     gimlet("train", f"{second}/config.lua", "-o", second, "train.steps=20")
     assert "(LR=0.02) was continued with another train.steps" in gimlet(*command(gimlet, "LR=0.01,0.02")).stderr

@@ -32,6 +32,7 @@ static void all_errors_come_together_with_their_lines(void **state) {
 
 static void surplus_values_are_refused(void **state) {
     (void)state;
+    fails("adam.lr = 1e-3, 5", "", "main.lua:1: adam.lr is given several values");
     fails("A = 10,000", "", "main.lua:1: A is given several values");
     fails("B = {\n} --[[\n]]\nnet.dropout = 0,1", "", "main.lua:4: net.dropout is given several values");
     fails("for i = 1, 2 do local a = \"x\", \"y\" end", "", "main.lua:1: a is given several values");

@@ -95,9 +95,9 @@ end
 -- The name and the line of an assignment such as `STEPS = 10,000`, of which Lua would drop all but the first value.
 -- The text must be valid Lua.
 function layout.surplus_values(text)
-  if not (text:find "=%s*%-?[%d.]+%s*,%s*[%d.-]" or text:find '=%s*"[^"\n]*"%s*,%s*"') then return nil end
+  if not (text:find "=%s*%-?[%d.][%de.-]*%s*,%s*[%d.-]" or text:find '=%s*"[^"\n]*"%s*,%s*"') then return nil end
   local code = ";\n" .. bare_statements(text)
-  for before, start, name in code:gmatch "()%S%s+()([%w_.]+)%s*=%s*%-?[%d.]+%s*," do
+  for before, start, name in code:gmatch "()%S%s+()([%w_.]+)%s*=%s*%-?[%d.][%de.-]*%s*," do
     local previous = code:sub(math.max(before - 3, 1), before)
     if not (previous:find "[,.]$" or previous:find "%f[%w_]for$") then
       return name, select(2, code:sub(1, start):gsub("\n", ""))
