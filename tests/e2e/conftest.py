@@ -11,6 +11,9 @@ ROOT = Path(__file__).resolve().parents[2]
 BINARY = Path(os.environ.get("GIMLET", ROOT / "build/release/gimlet")).resolve()
 SANITIZER_STATUS = 99
 SANITIZED = BINARY.exists() and b"libasan" in BINARY.read_bytes()
+# Up to gcc 13 and LLVM 16, the sanitizer misreads a loaded library's thread-local block that happens to lie 16 bytes
+# into a page, and its leak check then crashes. It finds those blocks without this guess too.
+os.environ["ASAN_OPTIONS"] = "intercept_tls_get_addr=0"
 
 
 class Gimlet:
@@ -22,7 +25,7 @@ class Gimlet:
             **os.environ,
             "CUDA_VISIBLE_DEVICES": "",  # The same results on a machine that has a GPU.
             "XDG_CACHE_HOME": f"{folder}-cache",  # Beside the folder, whose listing tests compare.
-            "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
+            "ASAN_OPTIONS": f"{os.environ['ASAN_OPTIONS']}:exitcode={SANITIZER_STATUS}:allocator_may_return_null=1",
             "UBSAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:print_stacktrace=1",
         }
 
